@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from .text.display import to_json
+from .text.display import one_line, to_json
 
 Format = Literal["text", "json"]
 PROJECT = "project"
@@ -42,6 +42,11 @@ def located(vault: str, path: str) -> str:
 def note_lines(notes: list[str]) -> list[str]:
     """The lines that show a reply's notes in the text form."""
     return [f"note: {note}" for note in notes]
+
+
+def safe_lines(*lines: str) -> str:
+    """Joins the lines that are not empty, each made safe for a terminal."""
+    return "\n".join(one_line(line) for line in lines if line)
 
 
 class GuardResult(BaseModel):

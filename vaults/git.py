@@ -12,6 +12,8 @@ from pathlib import Path
 
 from .errors import RefusedError
 
+FULL_HASH = re.compile(r"[0-9a-f]{40,64}")
+
 _SECONDS = 60
 _OLDEST_GIT = 2, 31
 """An older one takes no settings from the environment, so it would run a repository's own filters."""
@@ -139,6 +141,10 @@ class Git:
     def untracked(self, *options: str) -> list[str]:
         """The files that git neither tracks nor ignores. A clone inside is one path, which ends in a slash."""
         return self.fields("ls-files", "--others", "--exclude-standard", *options)
+
+    def not_checked_out(self, *paths: str) -> list[str]:
+        """The tracked files, or those under some paths, that git was told to pass over, as in a sparse checkout."""
+        return [entry[2:] for entry in self.fields("ls-files", "-t", "--", *paths) if entry.startswith("S ")]
 
     def ignored(self, paths: Iterable[str], *options: str) -> list[str]:
         """Those of the paths that git ignores. A tracked one is not ignored, unless `--no-index` is an option."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...layers.answers.targets import possible_targets
 from ...layers.git.repositories import respell, sole_owner
-from ...layers.git.worktree import list_worktrees
+from ...layers.git.worktree import WHOLE_FILE, list_worktrees
 from ...layers.learning import user_rules
 from ...layers.learning.past_work import work_named
 from ...layers.memory import confirm as confirming
@@ -21,7 +21,7 @@ from ...layers.memory.confirm import ConfirmReplies, ConfirmReply, ConfirmReques
 from ...layers.memory.forget import ForgetReply, TextFinder
 from ...layers.memory.import_export import ExportReply, ImportReply, ImportRequest
 from ...layers.memory.listing import MemoryList, MemoryListRequest, ReviewList, list_notes, listed
-from ...layers.memory.present import WHOLE_FILE, CheckedNote, Lines, check_notes
+from ...layers.memory.present import CheckedNote, Lines, check_notes
 from ...layers.memory.records import LESSON, Citation
 from ...layers.memory.remember import RememberReply, RememberRequest
 from ...layers.memory.sharing import ShareReply

@@ -8,8 +8,8 @@ from ...layers.answers.pointers import CitedMemory, Offer, memory_lines
 from ...layers.answers.query import CodeQuery, Findings
 from ...layers.answers.read import Passage
 from ...layers.answers.spend_bytes import Frame
-from ...layers.git.worktree import current_branch
-from ...layers.memory.present import WHOLE_FILE, Lines, check_notes, notes_at
+from ...layers.git.worktree import WHOLE_FILE, current_branch
+from ...layers.memory.present import Lines, check_notes, notes_at
 from ...layers.memory.recall import (
     MOST_TERMS,
     REMINDER_BYTES,

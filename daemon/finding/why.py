@@ -13,7 +13,7 @@ from typing import Any
 
 from ...layers.answers.targets import Target
 from ...layers.git.repositories import is_outside, respell
-from ...layers.git.worktree import list_worktrees
+from ...layers.git.worktree import WHOLE_FILE, list_worktrees
 from ...layers.handoff.rejected import Code, names_code, rejected_for
 from ...layers.history.privacy import CommitGate
 from ...layers.history.why import Why, Writing, WritingKind, add_commits, shaping_commits
@@ -22,7 +22,6 @@ from ...layers.learning.from_transcripts import Consent, consent_of
 from ...layers.learning.lesson_store import names_private
 from ...layers.learning.past_work import as_listed, rests_on_private
 from ...layers.learning.records import Work
-from ...layers.memory.present import WHOLE_FILE
 from ...layers.perimeter.admitted import Admitted, read_admitted
 from ...layers.perimeter.injection import injection_lines
 from ...layers.perimeter.release import WITHHELD_NAME, Released

@@ -18,11 +18,11 @@ from ..perimeter.admission import Perimeter
 from ..perimeter.admitted import Skipped
 from ..receipts.check import ReceiptChecker
 from ..redaction.redact import redact
-from ..reply import Reply, note_lines
+from ..reply import Reply, note_lines, safe_lines
 from ..request import Name, Request, Text
 from ..retrieval.superseded import FOLDER, stamp_of
 from ..text.decoding import normalize
-from ..text.display import counted, one_line
+from ..text.display import counted
 from .folder import CrystalFolder, CrystalSummary, StoredCrystal, slug
 from .format import (
     MAX_LINES,
@@ -80,7 +80,7 @@ class CrystalWritten(CrystalSummary, Reply):
         facts = [counted(self.lines, "line"), status]
         if self.parent_crystal:
             facts.append(f"after {self.parent_crystal}")
-        return "\n".join(map(one_line, [f"wrote {self.path} ({', '.join(facts)})", *note_lines(self.notes)]))
+        return safe_lines(f"wrote {self.path} ({', '.join(facts)})", *note_lines(self.notes))
 
 
 def write_crystal(checker: ReceiptChecker, state_home: Path, request: CrystalWriteRequest) -> CrystalWritten:

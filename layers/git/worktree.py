@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...vaults.git import Git, GitError
+from ...vaults.git import FULL_HASH, Git, GitError
 from ...vaults.roots import (
     common_git_folder,
     head_files,
@@ -27,7 +27,6 @@ WHOLE_FILE: tuple[int, int] = (1, 2**31 - 1)
 
 _OURS = re.compile(rf"(?:^|/)(?:\.?{re.escape(HANDOFF_FILE)}[^/]*\Z|\.ridgeline/|crystals/[^/]+/[^/]+\.md\Z)")
 _CACHES = re.compile(r"(?:^|/)__pycache__/")
-_COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _NAMING_EVENT = re.compile(
     r"\S+@\{(?P<second>\d+)\} \w+ [Bb]ranch: "
     r"(?:Created from |copied |Reset to (?P<reset>\S+)|renamed refs/heads/(?P<former>\S+) to )"
@@ -100,7 +99,7 @@ def current_branch(root: Path) -> str:
         head = Git(root, or_nothing=True).text("symbolic-ref", "-q", "HEAD")
     if "refs/heads/" not in head:
         head = _text_of(records / "rebase-merge/head-name") or _text_of(records / "rebase-apply/head-name")
-    if not head and not _COMMIT.fullmatch(bisected := _text_of(records / "BISECT_START")):
+    if not head and not FULL_HASH.fullmatch(bisected := _text_of(records / "BISECT_START")):
         return bisected
     return head.partition("refs/heads/")[2]
 
@@ -225,13 +224,13 @@ def changed_lines(root: Path) -> dict[str, list[tuple[int, int]]]:
 def is_ancestor(root: Path, commit: str, of: str = "HEAD") -> bool:
     """Whether `commit`, a full hash, is in the history of `of`."""
     git = Git(root, or_nothing=True)
-    return bool(_COMMIT.fullmatch(commit)) and git.says_yes("merge-base", "--is-ancestor", commit, of)
+    return bool(FULL_HASH.fullmatch(commit)) and git.says_yes("merge-base", "--is-ancestor", commit, of)
 
 
 def is_on_a_branch(root: Path, commit: str) -> bool:
     """Whether any branch has the commit. Not one that a rebase or a reset left behind, or that never was."""
     arguments = "for-each-ref", "--count=1", "--contains", commit, "refs/heads"
-    return bool(_COMMIT.fullmatch(commit) and Git(root, or_nothing=True).output(*arguments))
+    return bool(FULL_HASH.fullmatch(commit) and Git(root, or_nothing=True).output(*arguments))
 
 
 def is_committed(root: Path, path: str) -> bool:

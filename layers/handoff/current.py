@@ -21,7 +21,7 @@ from ..text.terms import terms
 from ..transcripts.user_words import asks_to_continue
 from . import store
 from .claims import judge_claims, store_rulings
-from .input import is_handoff_file, read_brief
+from .input import distinct_items, is_handoff_file, read_brief
 from .records import Brief, Draft, Handoff, HandoffMemories, JudgedClaim
 from .render import AGENT_SAID, USER_SAID, HandoffContent, says_none
 from .situation import brief_without_private, current_situation
@@ -251,15 +251,15 @@ def join_briefs(first: Brief, second: Brief) -> Brief:
     first_targets = {place.rpartition(" (")[0] for place in first.places}
     return Brief(
         goal=first.goal or second.goal,
-        constraints=_distinct(first.constraints + second.constraints),
+        constraints=distinct_items(first.constraints + second.constraints),
         next_actions=first.next_actions + tuple(each for each in second.next_actions if each not in first.next_actions),
-        rejected=_distinct(first.rejected + second.rejected),
-        traps=_distinct(first.traps + second.traps),
+        rejected=distinct_items(first.rejected + second.rejected),
+        traps=distinct_items(first.traps + second.traps),
         claims=first.claims + tuple(claim for claim in second.claims if claim.text not in first_claims),
         reasoning=first.reasoning or second.reasoning,
         failure=first.failure or second.failure,
         places=first.places + tuple(each for each in second.places if each.rpartition(" (")[0] not in first_targets),
-        kept=_distinct(first.kept + second.kept),
+        kept=distinct_items(first.kept + second.kept),
         check=first.check or second.check,
         diagnosis=first.diagnosis or second.diagnosis,
         finished=first.finished or (second.finished and not first.next_actions),
@@ -319,7 +319,3 @@ def _carry_on(drafted: Brief, drafted_at: float, brief: Brief, written_at: float
 
 def _gist(item: str) -> tuple[str, ...]:
     return tuple(terms(item.removeprefix(_KEPT).removeprefix(USER_SAID).removeprefix(AGENT_SAID)))
-
-
-def _distinct(items: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, items)))

@@ -112,10 +112,10 @@ def brief_from(fields: Any) -> Brief:
     given = _validate(_BriefInput, fields, "handoff")
     return Brief(
         goal=untrusted_line(given.goal),
-        constraints=_distinct_items(map(redacted_line, given.constraints)),
+        constraints=distinct_items(map(redacted_line, given.constraints)),
         next_actions=tuple(filter(None, map(redacted_line, given.next_actions))),
-        rejected=_distinct_items(map(untrusted_line, given.rejected)),
-        traps=_distinct_items(map(untrusted_line, given.traps)),
+        rejected=distinct_items(map(untrusted_line, given.rejected)),
+        traps=distinct_items(map(untrusted_line, given.traps)),
         claims=tuple(_clean_claim(claim, "handoff") for claim in given.claims),
     )
 
@@ -163,6 +163,11 @@ def clean_receipt(written: str) -> str:
     return redact(written.strip()) or "(empty)"
 
 
+def distinct_items(items: Iterable[str]) -> tuple[str, ...]:
+    """The items in their order, without repeats and empty ones."""
+    return tuple(dict.fromkeys(filter(None, items)))
+
+
 def _parse_json(text: str, what: str) -> Any:
     text = text.strip()
     if not text:
@@ -194,10 +199,6 @@ def _clean_claim(given: _ClaimInput, what: str) -> Claim:
     supporting = tuple(map(clean_receipt, given.supporting))
     opposing = tuple(map(clean_receipt, given.opposing))
     return Claim(text=text, confidence=given.confidence, supporting=supporting, opposing=opposing)
-
-
-def _distinct_items(items: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, items)))
 
 
 def _refuse_repeated_keys(what: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -17,9 +17,8 @@ from ...vaults.journal.store import Journal
 from ...vaults.state import load_model, save_model, taking_turns
 from ...vaults.switches import CONSENT_FILE, REFUSAL_FILE, conversation_is_off, learning_is_off
 from ..indexing.visible_files import VisibleFiles
-from ..memory.present import safe_lines
 from ..memory.store import MemoryStore
-from ..reply import Reply, note_lines
+from ..reply import Reply, note_lines, safe_lines
 from ..text.display import counted
 from ..transcripts.conversation import Conversation, Conversations
 from ..transcripts.events import Command, Transcript

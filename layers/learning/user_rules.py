@@ -60,7 +60,7 @@ def learn_rules(repositories: Repositories, rules: Iterable[Rule], actor: str, c
             since = (rule.at or store.journal.clock()) if rule.strong else 0
             marks = [mark for mark in store.journal.read(Forgotten) if mark.time >= since]
             is_forgotten = without_forgotten(text, [mark.record.words for mark in marks if mark.record.words]) != text
-            is_known = rule.at and any(note.memory or not rule.strong for note in store.with_same_words(sameness(text)))
+            is_known = rule.at and any(note.memory or not rule.strong for note in store.notes(sameness=sameness(text)))
             if is_forgotten or is_known or names_private(visible, text) or private.are_quoted_in(text):
                 continue
             if rule.strong:
@@ -94,7 +94,7 @@ def _remember(store: MemoryStore, text: str, cites: tuple[Citation, ...], at: fl
         store.sync()
     else:
         name = add_memory(store, memory).id
-    if waiting := [note.seq for note in store.with_same_words(sameness(text)) if note.kind == "observation"]:
+    if waiting := [note.seq for note in store.notes(sameness=sameness(text)) if note.kind == "observation"]:
         store.journal.erase(waiting, USER, "kept")
         store.sync()
     return store.named(name)

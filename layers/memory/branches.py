@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cachetools import LRUCache, cached
 
-from ...vaults.git import Git, GitError
+from ...vaults.git import FULL_HASH, Git, GitError
 from ...vaults.roots import common_git_folder, file_stamp, head_files
 from ..git.repositories import changed_files
 from ..git.worktree import TRUNKS, LineOfWork, current_branch, list_worktrees
@@ -20,7 +20,6 @@ from .records import Memory
 _SECONDS = 1.0
 """For all of one request's comparisons. A branch that no request has examined then counts as unmerged."""
 _MOST_COMPARED_FILES = 50
-_COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _CHANGED_LINE = re.compile(rb"^(?:\+(?!\+\+ )|-(?!-- )).*\w.*", re.MULTILINE)
 _MOST_ANSWERS, _TRUSTED_SECONDS = 5000, 30
 _answers = LRUCache[object, tuple[bool, int | None, float]](_MOST_ANSWERS)
@@ -43,7 +42,7 @@ class Branches:
     def is_unmerged(self, memory: Memory) -> bool:
         """Whether a memory belongs to work that HEAD lacks. What is stored on a trunk holds for the branches too."""
         branch, commit = memory.thread, memory.commit
-        if (branch and branch == self._own) or branch in TRUNKS or not _COMMIT.fullmatch(commit):
+        if (branch and branch == self._own) or branch in TRUNKS or not FULL_HASH.fullmatch(commit):
             return False
         return self._answer(Branches._is_other_work, branch, commit, memory.time)
 
@@ -127,7 +126,7 @@ class Branches:
 
     def _has_arrived(self, commit: str) -> bool:
         head = self._tips.get("HEAD")
-        if head is None or head == commit or not _COMMIT.fullmatch(commit):
+        if head is None or head == commit or not FULL_HASH.fullmatch(commit):
             return head is None or head == commit
         if self._seconds_left <= 0:
             with _ANSWERS_LOCK:

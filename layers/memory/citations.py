@@ -280,7 +280,7 @@ def _file_bytes(visible: VisibleFiles, path: str) -> bytes | None:
 
 def _line_sum(line: str) -> str:
     """The short checksum of one line, whatever its indentation."""
-    return f"{zlib.crc32(line.strip().encode()):08x}"[:_DIGITS]
+    return f"{line_checksum(line):08x}"[:_DIGITS]
 
 
 def _sums_of(lines: list[str], start: int, end: int) -> LineSums:

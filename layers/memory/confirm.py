@@ -12,10 +12,10 @@ from ...vaults.errors import BadInputError, RefusedError
 from ..git.worktree import git_position
 from ..receipts.check import ReceiptChecker
 from ..redaction.redact import redact
-from ..reply import Reply, note_lines
+from ..reply import Reply, note_lines, safe_lines
 from ..request import Name, Request, Text
 from ..text.display import one_line
-from .present import CheckedNote, safe_lines
+from .present import CheckedNote
 from .records import VALIDATIONS_NEEDED, WINDOW_DAYS, Memory, Renewal, Validation, day_of
 from .sharing import renew_file
 from .store import MemoryStore

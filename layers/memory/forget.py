@@ -29,10 +29,9 @@ from ..git.repositories import respell
 from ..git.worktree import HANDOFF_FILE
 from ..perimeter.admission import Perimeter
 from ..perimeter.admitted import Admitted, read_admitted
-from ..reply import Reply, note_lines
+from ..reply import Reply, note_lines, safe_lines
 from ..text.decoding import decode
 from ..text.display import counted
-from .present import safe_lines
 from .records import LESSON, Memory
 from .sharing import remove_files
 from .store import SHORTEST_ID, MemoryStore, bare_id, read_alone
@@ -193,7 +192,7 @@ def _erase(store: MemoryStore, note: Note, actor: str) -> ForgetReply:
     journal, words = store.journal, TextFinder(note.text)
     with journal.transaction():
         store.sync()
-        same = [each for each in store.with_same_words(note.sameness) if _is_erased_with(each, note)]
+        same = [each for each in store.notes(sameness=note.sameness) if _is_erased_with(each, note)]
         names = list(dict.fromkeys([note.id, *(each.id for each in same)]))
         entries = [entry for entry in journal.read_all() if entry.kind != Forgotten.KIND]
         own = {each.seq for each in same} | {entry.seq for entry in entries if entry.key in names}

@@ -15,10 +15,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from ...vaults.errors import BadInputError, RefusedError, first_problem
 from ...vaults.journal.forgotten import Forgotten
 from ..redaction.redact import redact
-from ..reply import Reply, note_lines
+from ..reply import Reply, note_lines, safe_lines
 from ..request import Request, Text
 from ..text.display import counted, to_json
-from .present import safe_lines
 from .records import (
     LATEST_TIME,
     MAX_CITATIONS,
@@ -244,7 +243,7 @@ def _describe_error(error: Exception) -> str:
 
 def _stored_memory(store: MemoryStore, memory: Memory, given_id: str | None) -> Memory | None:
     """The memory with the line's id or, if it gives none, a duplicate."""
-    notes = store.notes(id=given_id) if given_id else store.with_same_words(sameness(memory.text))
+    notes = store.notes(id=given_id) if given_id else store.notes(sameness=sameness(memory.text))
     memories = (note.memory for note in notes if note.memory)
     return next((each for each in memories if given_id or each.duplicate_key == memory.duplicate_key), None)
 

@@ -10,6 +10,7 @@ from ...vaults.limits import MAX_POINTER_LINES
 from ..answers.excerpts import clipped
 from ..answers.pointers import CitedMemory, Pointer, Trust, how_to_settle
 from ..answers.read import Passage
+from ..git.worktree import WHOLE_FILE
 from ..reply import PROJECT
 from ..text.display import clip_to_bytes, one_line, printable
 from .records import LESSON, VAULT, date_text
@@ -17,7 +18,6 @@ from .staleness import CitationChecker, CitationState
 from .store import MemoryStore
 from .view import WITHDRAWN, Note
 
-WHOLE_FILE = 1, 2**31
 WITHHELD = "(withheld, as it may address a model; read shows it as quoted data)"
 _KIND_ORDER = ("constraint", "gotcha", "decision", "fact", LESSON)
 _MOST_IN_A_FILE = 300
@@ -242,13 +242,8 @@ def opening_of(note: Note) -> str:
     return "" if note.injection else clipped(" ".join(note.text.split()), _OPENING_CHARS, [])
 
 
-def safe_lines(*lines: str) -> str:
-    """Joins the lines that are not empty, each made safe for a terminal."""
-    return "\n".join(one_line(line) for line in lines if line)
-
-
 def _touches(citation: CitationState, spans: Sequence[Lines]) -> bool:
     """Code that left no trace stands on no lines, so only the whole file has it."""
     if not citation.placed:
-        return any(span.start == 1 and span.end >= WHOLE_FILE[1] - 1 for span in spans)
+        return any(span.start == 1 and span.end >= WHOLE_FILE[1] for span in spans)
     return any(span.start <= citation.end and citation.start <= span.end for span in spans)

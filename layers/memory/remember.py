@@ -12,11 +12,11 @@ from ..git.worktree import git_position
 from ..indexing.visible_files import VisibleFiles
 from ..perimeter.injection import injection_lines
 from ..redaction.redact import MARK, redact
-from ..reply import Reply, note_lines
+from ..reply import Reply, note_lines, safe_lines
 from ..request import Name, Request, Text
 from ..text.decoding import normalize
 from ..text.terms import terms
-from .present import CheckedNote, safe_lines
+from .present import CheckedNote
 from .records import (
     ID_PATTERN,
     MAX_CITATIONS,
@@ -166,7 +166,7 @@ def observe(store: MemoryStore, visible: VisibleFiles, text: str, actor: str, co
     with journal.transaction(_WAIT_SECONDS):
         store.sync()
         now = journal.clock()
-        same = store.with_same_words(sameness(text))
+        same = store.notes(sameness=sameness(text))
         if any(note.memory for note in same):
             return None
         for note in same:

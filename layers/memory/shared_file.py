@@ -15,6 +15,7 @@ from typing import get_args
 from pydantic import ValidationError
 
 from ...vaults.errors import BadInputError
+from ...vaults.git import FULL_HASH
 from ...vaults.tiers import Tier, is_shown, note_tier
 from ..answers.targets import possible_targets
 from ..parsing.markup import read_front_matter
@@ -34,7 +35,6 @@ _FIELDS_ON_ONE_LINE = re.compile(r"\s*--- +\w+:")
 _CONFLICT = re.compile(r"^<{7} (?=(?s:.*)^>{7} )", re.MULTILINE)
 _PLAIN_VALUE = re.compile(r"\w(?:[\w./#@+-]|:(?=\S)| (?=\w))*")
 _COMMENT = re.compile(r"(?:^|\s)#(?:\s.*)?$")
-_COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _NOT_IN_FINGERPRINT = {"folder", "vault", "path", "committed"}
 _ACTOR_CHARS = 200
 _CITING = ("cites", "cite")
@@ -126,7 +126,7 @@ def parse(file_name: str, text: str) -> Memory:
         cites=_citations(lists.get("cites", []) + lists.get("cite", []), _FINGERPRINT.findall(body)),
         actor=redacted_line(fields.get("by", ""))[:_ACTOR_CHARS] or UNKNOWN_ACTOR,
         time=_time(fields["date"]) if "date" in fields else 0,
-        commit=commit if _COMMIT.fullmatch(commit) else "",
+        commit=commit if FULL_HASH.fullmatch(commit) else "",
         replaces=replaces,
     )
 

@@ -147,8 +147,8 @@ class SharedFolder:
 
     def not_checked_out(self) -> list[str]:
         """The files that git has in the folder, but that a sparse checkout leaves off the disk."""
-        entries = Git(self.root, or_nothing=True).fields("ls-files", "-t", "--", SHARED_MEMORIES)
-        return [each[2:] for each in entries if each.startswith("S ") and not os.path.lexists(self.root / each[2:])]
+        listed = Git(self.root, or_nothing=True).not_checked_out(SHARED_MEMORIES)
+        return [path for path in listed if not os.path.lexists(self.root / path)]
 
     def _ids_listed_by(self, *git_words: str) -> set[str]:
         listed = Git(self.root).fields(*git_words, "--name-only", "HEAD", "--", SHARED_MEMORIES)

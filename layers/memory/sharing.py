@@ -16,11 +16,11 @@ from ...vaults.home import SHARED_MEMORIES
 from ..git.repositories import is_outside
 from ..git.worktree import current_branch, list_worktrees
 from ..perimeter.safe_lines import untrusted_line
-from ..reply import PROJECT, Reply, note_lines
+from ..reply import PROJECT, Reply, note_lines, safe_lines
 from ..text.display import counted
 from ..text.terms import terms
 from ..transcripts.taint import PrivateFiles
-from .present import CheckedNote, safe_lines
+from .present import CheckedNote
 from .records import Citation, Memory, Sharing
 from .shared_folder import MAX_FILES, SharedFolder
 from .staleness import CitationChecker

@@ -290,8 +290,7 @@ def _edited_state(gone: CitationState, match: _Match, has_file: bool) -> Citatio
 def _outside_sparse_checkout(root: Path) -> set[str]:
     """The files that git tracks, but was told to leave off the disk."""
     git = Git(root, or_nothing=True)
-    entries = git.fields("ls-files", "-t") if git.text("config", "--bool", "core.sparseCheckout") == "true" else []
-    return {entry[2:] for entry in entries if entry.startswith("S ")}
+    return set(git.not_checked_out() if git.text("config", "--bool", "core.sparseCheckout") == "true" else ())
 
 
 def _match_in_document(document: Document, citation: Citation) -> _Match:

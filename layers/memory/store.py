@@ -238,10 +238,6 @@ class MemoryStore(_OpenView):
             pass
         return note_id
 
-    def with_same_words(self, sameness: str) -> list[Note]:
-        """All notes, live or not, whose text has this `sameness`."""
-        return self.notes(sameness=sameness)
-
     def newest_alike(self, text: str) -> list[Note]:
         """The newest live memory that may be in conflict with these words, if there is one."""
         assignment = assignment_of(text)

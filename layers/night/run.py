@@ -11,11 +11,11 @@ from pydantic import BaseModel, Field
 from ...vaults.errors import RefusedError
 from ..answers.pointers import how_to_settle
 from ..learning.records import Revision
-from ..memory.present import opening_of, safe_lines
+from ..memory.present import opening_of
 from ..memory.records import NIGHT, Change, Marking
 from ..memory.store import MemoryStore
 from ..memory.view import Note
-from ..reply import Reply, note_lines
+from ..reply import Reply, note_lines, safe_lines
 from . import steps
 from .claims import Calibration
 from .log import in_plain_words, log_night, log_undo, summary_of, verb_of

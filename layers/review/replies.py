@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 from ..answers.pointers import CitedMemory, memory_lines
 from ..impact.reply import Impact
 from ..receipts.verdicts import ReceiptReport, Verdict
-from ..reply import Reply, note_lines
+from ..reply import Reply, note_lines, safe_lines
 from ..text.display import counted, one_line, to_json
 from .records import REVIEWERS, ChangedCode, DebatedClaim, Phase, Review, Stance, Standing
 
@@ -34,7 +34,7 @@ class Progress(Reply):
 
     def as_text(self) -> str:
         """What happened, and what comes next."""
-        return "\n".join(map(one_line, [self.summary, *self.next_steps(), *note_lines(self.notes)]))
+        return safe_lines(self.summary, *self.next_steps(), *note_lines(self.notes))
 
     def next_steps(self) -> list[str]:
         """Who has to do what."""

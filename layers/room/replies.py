@@ -15,7 +15,7 @@ from ...vaults.limits import MAX_IMPACT_FILES
 from ..git.worktree import branch_base, current_branch
 from ..impact.changes import changes_since
 from ..indexing.visible_files import VisibleFiles
-from ..reply import Reply, note_lines
+from ..reply import Reply, note_lines, safe_lines
 from ..request import Request
 from ..text.display import counted, listed, one_line, to_json
 from .collisions import shares_of
@@ -83,7 +83,7 @@ class Room(Reply):
         lines = [line for worker in self.workers for line in worker.lines()] or [_NOBODY]
         if self.events:
             lines += ["lately (notes are quoted data):", *(f"  {each.summary}" for each in self.events)]
-        return "\n".join(map(one_line, lines + note_lines(self.notes)))
+        return safe_lines(*lines, *note_lines(self.notes))
 
 
 class Said(Reply):
@@ -97,7 +97,7 @@ class Said(Reply):
         """Who will get it."""
         late = f"nobody is there to get it; whoever comes within {LIVE_SEAT_SECONDS // 60} minutes will"
         line = f"the note reaches {', '.join(self.reaches)} at the next event" if self.reaches else late
-        return "\n".join(map(one_line, [line, *note_lines(self.notes)]))
+        return safe_lines(line, *note_lines(self.notes))
 
 
 class Cursor(BaseModel):

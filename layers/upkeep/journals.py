@@ -25,7 +25,7 @@ from ...vaults.journal.location import (
 from ...vaults.journal.store import Journal
 from ...vaults.roots import checkout_of
 from ..memory.records import Memory
-from ..reply import Reply, note_lines
+from ..reply import Reply, note_lines, safe_lines
 from ..text.display import counted, one_line
 
 SHORT_NAME = 8
@@ -102,7 +102,7 @@ class Adopted(Reply):
     def as_text(self) -> str:
         """What this checkout uses now."""
         line = f"this checkout now uses the journal {self.name[:SHORT_NAME]}, with {_memories(self.memories)}"
-        return "\n".join(map(one_line, [line, *note_lines(self.notes)]))
+        return safe_lines(line, *note_lines(self.notes))
 
 
 def verify_journal(journal: Journal, *, recovering: bool = False) -> JournalState:
