@@ -321,36 +321,6 @@ class Project:
         return self._searcher
 
 
-class _BackgroundJobs:
-    """Runs one project's background jobs, in order, in one thread."""
-
-    def __init__(self) -> None:
-        self._pool = ThreadPoolExecutor(1, "background")
-
-    def run(self, job: Callable[..., object], *arguments: Any) -> Future[None]:
-        """Queues a job. If it fails, that is logged."""
-        return self._pool.submit(_logging_faults, job, *arguments)
-
-    def finish(self) -> None:
-        """Waits for the jobs that were handed in so far."""
-        finishing, self._pool = self._pool, ThreadPoolExecutor(1, "background")
-        finishing.shutdown()
-
-
-def _inner_folders(outer: NamedVault, members: list[NamedVault]) -> tuple[str, ...]:
-    """The other vaults' folders inside `outer`. A file belongs to the innermost vault, so it is found once."""
-    root = outer.vault.root
-    inside = (each.vault.root for each in members if each is not outer and each.vault.root.is_relative_to(root))
-    return tuple(f"{folder.relative_to(root).as_posix()}/" for folder in inside)
-
-
-def _logging_faults(job: Callable[..., object], *arguments: Any) -> None:
-    try:
-        job(*arguments)
-    except Exception as error:
-        _log.info("%s met %s", job.__name__, describe_fault(error))
-
-
 class Neighbours:
     """Finds one project's neighbours, and keeps what it found while nothing says otherwise."""
 
@@ -402,6 +372,36 @@ class Neighbours:
         """Another worktree of the project's own repository knows nothing more."""
         own = common_git_folder(self._root)
         return own is None or own != common_git_folder(folder) or top_level(folder) == top_level(self._root)
+
+
+class _BackgroundJobs:
+    """Runs one project's background jobs, in order, in one thread."""
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(1, "background")
+
+    def run(self, job: Callable[..., object], *arguments: Any) -> Future[None]:
+        """Queues a job. If it fails, that is logged."""
+        return self._pool.submit(_logging_faults, job, *arguments)
+
+    def finish(self) -> None:
+        """Waits for the jobs that were handed in so far."""
+        finishing, self._pool = self._pool, ThreadPoolExecutor(1, "background")
+        finishing.shutdown()
+
+
+def _inner_folders(outer: NamedVault, members: list[NamedVault]) -> tuple[str, ...]:
+    """The other vaults' folders inside `outer`. A file belongs to the innermost vault, so it is found once."""
+    root = outer.vault.root
+    inside = (each.vault.root for each in members if each is not outer and each.vault.root.is_relative_to(root))
+    return tuple(f"{folder.relative_to(root).as_posix()}/" for folder in inside)
+
+
+def _logging_faults(job: Callable[..., object], *arguments: Any) -> None:
+    try:
+        job(*arguments)
+    except Exception as error:
+        _log.info("%s met %s", job.__name__, describe_fault(error))
 
 
 def _checkouts_in(root: Path) -> Iterator[Path]:

@@ -24,7 +24,7 @@ from .switches import switch_file
 
 HISTORY, CONVERSATIONS = "history", "conversations"
 """The vaults of commit messages and of past conversations."""
-_FOLDER = "conversation-vaults"
+_CHOICES = "conversation-vaults"
 FORMAT = 1
 _TABLES = """
 CREATE TABLE attached (
@@ -128,7 +128,7 @@ def follow_move(home: Path, project: Path) -> None:
 
 def choice_file(home: Path, root: Path) -> Path:
     """The file that holds a project's choice. There is none until the vault is first added."""
-    return home / _FOLDER / f"{key_of(root)}.json"
+    return home / _CHOICES / f"{key_of(root)}.json"
 
 
 def load_choice(home: Path, root: Path) -> ConversationVault | None:
@@ -151,7 +151,7 @@ def is_attached(home: Path, root: Path) -> bool:
 @contextmanager
 def changing_choice(home: Path, root: Path) -> Iterator[ConversationVault]:
     """Yields the project's choice, and saves it when the block ends."""
-    with taking_turns(private_folder(home, _FOLDER) / "choices.lock", "changing the vault of conversations"):
+    with taking_turns(private_folder(home, _CHOICES) / "choices.lock", "changing the vault of conversations"):
         choice = load_choice(home, root) or ConversationVault()
         yield choice
         save_model(choice_file(home, root), choice)

@@ -24,8 +24,8 @@ from .roots import file_stamp
 
 SETTINGS_NAME = "ridgeline.toml"
 
-TierName = Literal["public", "semi_private", "private_sensitive", "do_not_extract"]
-_TIERS: tuple[TierName, ...] = get_args(TierName)
+_TierName = Literal["public", "semi_private", "private_sensitive", "do_not_extract"]
+_TIERS: tuple[_TierName, ...] = get_args(_TierName)
 
 
 def _plain_name(text: str) -> str:
@@ -77,7 +77,7 @@ class IndexSettings(_Table):
 class TierSettings(_Table):
     """The `[tiers]` table: how private each file is."""
 
-    default: Annotated[TierName, BeforeValidator(lambda value: _plain_name(str(value)))] = "semi_private"
+    default: Annotated[_TierName, BeforeValidator(lambda value: _plain_name(str(value)))] = "semi_private"
     public: _Globs = []
     semi_private: _Globs = []
     private_sensitive: _Globs = []

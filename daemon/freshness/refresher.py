@@ -42,7 +42,6 @@ _LULL_SECONDS = 1.0
 _PROGRESS_SECONDS = 0.1
 _EARLY_SECONDS = 2.0
 _NEVER = float("-inf")
-_log = logging.getLogger("ridgeline")
 
 _SMALL_BYTES = 100_000
 """Source code and notes up to this size are quick to index and matter most, so they are never held."""
@@ -53,6 +52,7 @@ _QUIET_TIMES_IN_A_TURN = 10
 """The watch thread indexes a held file after one turn. Where there is no such thread, a question does after two."""
 _MOST_AT_ONCE = 100
 """More are a first index or a checkout."""
+_log = logging.getLogger("ridgeline")
 
 
 class _Trust(Enum):

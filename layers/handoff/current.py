@@ -42,7 +42,7 @@ class CheckerFactory(Protocol):
 
 @dataclass(frozen=True)
 class HandoffProject:
-    """What handoffs need of a project. The daemon supplies it, since the memory layer itself imports this one."""
+    """What handoffs need of an open project, which the daemon supplies."""
 
     root: Path
     state_home: Path
@@ -266,7 +266,7 @@ def join_briefs(first: Brief, second: Brief) -> Brief:
     )
 
 
-def takes_over(drafted: Brief, earlier: Brief | None = None) -> bool:
+def continues_work(drafted: Brief, earlier: Brief | None = None) -> bool:
     """Whether a conversation set no task of its own, or one that is to go on with the earlier one's, or with any."""
     return not drafted.goal or asks_to_continue(drafted.goal, about=(earlier or drafted).goal)
 
@@ -306,7 +306,7 @@ def _carry_on(drafted: Brief, drafted_at: float, brief: Brief, written_at: float
     grace_seconds = 0 if brief.automatic else _SAME_TURN_SECONDS
     if drafted_at < written_at + grace_seconds:
         return join_briefs(brief, drafted)
-    if brief.goal and takes_over(drafted, brief):
+    if brief.goal and continues_work(drafted, brief):
         drafted = drafted.model_copy(update={"goal": ""})
     plan = () if drafted.next_actions or drafted.finished else brief.next_actions
     outdated = {"next_actions": tuple(_EARLIER + action.removeprefix(_EARLIER) for action in plan)}

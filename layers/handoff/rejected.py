@@ -59,6 +59,17 @@ def rejected_for(journal: Journal, visible: VisibleFiles, code: Code) -> list[Re
     return [*reversed(naming), *reversed(of_its_work)]
 
 
+def names_code(text: str, code: Code) -> bool:
+    """Whether a text names one of the symbols, or the file without naming another symbol in it."""
+    file_name = re.escape(code.path.rpartition("/")[2])
+    for found in re.finditer(rf"(?<![\w./-])([\w./-]*/)?{file_name}(?!\w)(?:(?:#|::)([\w.]*\w))?", text):
+        if f"/{code.path}".endswith(f"/{found[1] or ''}{code.path.rpartition('/')[2]}"):
+            symbol = found[2]
+            if not symbol or code.symbols is None or any(f".{symbol}." in f".{own}." for own in code.symbols):
+                return True
+    return any(_names_symbol(text, symbol) for symbol in code.symbols or ())
+
+
 def _texts_on_the_work(brief: Brief) -> Iterator[str]:
     yield brief.goal
     yield from brief.next_actions
@@ -77,17 +88,6 @@ def _changed(handoff: Handoff, code: Code) -> bool:
             changed = [name.lstrip("+-") for name in change.symbols]
             return any(own == name or own.startswith(f"{name}.") for name in changed for own in code.symbols)
     return False
-
-
-def names_code(text: str, code: Code) -> bool:
-    """Whether a text names one of the symbols, or the file without naming another symbol in it."""
-    file_name = re.escape(code.path.rpartition("/")[2])
-    for found in re.finditer(rf"(?<![\w./-])([\w./-]*/)?{file_name}(?!\w)(?:(?:#|::)([\w.]*\w))?", text):
-        if f"/{code.path}".endswith(f"/{found[1] or ''}{code.path.rpartition('/')[2]}"):
-            symbol = found[2]
-            if not symbol or code.symbols is None or any(f".{symbol}." in f".{own}." for own in code.symbols):
-                return True
-    return any(_names_symbol(text, symbol) for symbol in code.symbols or ())
 
 
 def _names_symbol(text: str, qualified: str) -> bool:

@@ -177,6 +177,24 @@ def waiting_handoff(project: HandoffProject, actor: str, *, asked_for: bool) -> 
     return max(fitting, key=lambda each: (each.entry is not None, each.time), default=None)
 
 
+def note_launch(home: Path, root: Path, client: str) -> None:
+    """Notes that an agent is about to be started with the handoff as its first prompt."""
+    with suppress(OSError):  # it then gets the handoff twice, which is better than not starting
+        private_folder(home, _LAUNCHES)
+        _launch_file(home, root, client).touch(0o600)
+
+
+def take_launch(home: Path, root: Path, client: str) -> bool:
+    """Whether such a start was noted lately. The note serves once."""
+    file = _launch_file(home, root, client)
+    try:
+        age = time.time() - file.stat().st_mtime
+        file.unlink()
+    except OSError:
+        return False
+    return age < _LAUNCH_SECONDS
+
+
 def _resume(current: CurrentHandoff, actor: str) -> HandoffResumed:
     """Rechecks the current handoff, and lays it out for the next agent."""
     brief = current.read_brief()
@@ -291,24 +309,6 @@ def _waiting_in(project: HandoffProject, actor: str, *, asked_for: bool) -> Wait
         if entry:
             return Waiting(project, brief, entry, entry.record.title, entry.time, partial(_resume, current, actor))
     return None
-
-
-def note_launch(home: Path, root: Path, client: str) -> None:
-    """Notes that an agent is about to be started with the handoff as its first prompt."""
-    with suppress(OSError):  # it then gets the handoff twice, which is better than not starting
-        private_folder(home, _LAUNCHES)
-        _launch_file(home, root, client).touch(0o600)
-
-
-def take_launch(home: Path, root: Path, client: str) -> bool:
-    """Whether such a start was noted lately. The note serves once."""
-    file = _launch_file(home, root, client)
-    try:
-        age = time.time() - file.stat().st_mtime
-        file.unlink()
-    except OSError:
-        return False
-    return age < _LAUNCH_SECONDS
 
 
 def _launch_file(home: Path, root: Path, client: str) -> Path:

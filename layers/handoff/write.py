@@ -25,13 +25,13 @@ from .claims import pin_claims, store_statements
 from .current import (
     CurrentHandoff,
     HandoffProject,
+    continues_work,
     draft_after,
     draft_author,
     format_minute,
     is_same_work,
     join_briefs,
     keep_rules,
-    takes_over,
 )
 from .drafts import draft_from
 from .input import brief_from, brief_from_json, is_handoff_file, read_brief
@@ -104,9 +104,9 @@ def keep_draft(project: HandoffProject, transcript: Path, conversation: str) -> 
         if history.request and (history.steps or history.places or history.todos or len(history.request.split()) > 2):
             folder, place = make_folder(project.state_home, project.root), worktree_key(project.root)
             draft = draft_from(history, checker.visible, project.journal)
-            if takes_over(draft.brief):
+            if continues_work(draft.brief):
                 earlier = store.load_draft(folder, place, belongs=lambda time: time <= history.started)
-                draft = draft_after(draft, earlier) if earlier and takes_over(draft.brief, earlier.brief) else draft
+                draft = draft_after(draft, earlier) if earlier and continues_work(draft.brief, earlier.brief) else draft
             store.save_draft(folder, place, conversation, draft)
             return True
     return False
@@ -143,9 +143,9 @@ def _find_draft(current: CurrentHandoff, request: WriteRequest) -> Draft | None:
         return saved
     if latest and (saved is None or saved.time <= latest.ended):
         draft = _draft_from(current, latest)
-        while takes_over(draft.brief) and not current.exists and (conversation := next(found, None)):
+        while continues_work(draft.brief) and not current.exists and (conversation := next(found, None)):
             earlier = _draft_from(current, conversation)
-            if not takes_over(draft.brief, earlier.brief):
+            if not continues_work(draft.brief, earlier.brief):
                 break
             draft = draft_after(draft, earlier)
         return draft

@@ -138,7 +138,7 @@ def file_digest(visible: VisibleFiles, path: str) -> str:
 
 
 def line_checksums(visible: VisibleFiles, path: str) -> frozenset[int]:
-    """The `line_checksum` of each of a file's lines."""
+    """The checksum of each of a file's lines, as `Citation.first` has one."""
     return _checksums_of(_file_bytes(visible, path) or b"")
 
 
@@ -148,18 +148,13 @@ def code_digest(lines: list[str]) -> str:
     return hashlib.sha256(code.encode()).hexdigest()[:16]
 
 
-def line_checksum(line: str) -> int:
-    """A cheap checksum of one line, which says where `code_digest` is worth trying."""
-    return zlib.crc32(line.strip().encode())
-
-
 def spans_with_code(lines: list[str], citation: Citation) -> list[tuple[int, int]]:
     """The first and last line of each place in a file that has exactly the cited code, the nearest first."""
     numbers = [at for at, line in enumerate(lines, 1) if line.strip()]
     spans = [
         (start, end)
         for start, end in zip(numbers, numbers[citation.lines - 1 :], strict=False)
-        if line_checksum(lines[start - 1]) == citation.first and code_digest(lines[start - 1 : end]) == citation.digest
+        if _line_checksum(lines[start - 1]) == citation.first and code_digest(lines[start - 1 : end]) == citation.digest
     ]
     return sorted(spans, key=lambda span: abs(span[0] - citation.start))
 
@@ -207,7 +202,7 @@ def fingerprint(vault: str, path: str, document: Document, symbol: str, span: tu
         end=end,
         digest=code_digest(code),
         lines=len(not_blank),
-        first=line_checksum(code[0]),
+        first=_line_checksum(code[0]),
         distinctive=sum(len(line.strip()) for line in code) >= _DISTINCTIVE_CHARS,
         clues=tuple(dict.fromkeys(clues))[:_CLUES],
         line_sums=_sums_of(lines, start, end).packed(),
@@ -278,9 +273,14 @@ def _file_bytes(visible: VisibleFiles, path: str) -> bytes | None:
         return None
 
 
+def _line_checksum(line: str) -> int:
+    """A cheap checksum of one line, which says where `code_digest` is worth trying."""
+    return zlib.crc32(line.strip().encode())
+
+
 def _line_sum(line: str) -> str:
     """The short checksum of one line, whatever its indentation."""
-    return f"{line_checksum(line):08x}"[:_DIGITS]
+    return f"{_line_checksum(line):08x}"[:_DIGITS]
 
 
 def _sums_of(lines: list[str], start: int, end: int) -> LineSums:

@@ -26,7 +26,7 @@ from .records import LATEST_TIME, MAX_CITATIONS, MEMORY_ID, Citation, Kind, Memo
 from .texts import clean_key, clean_text
 
 FORMAT = 1
-UNKNOWN_ACTOR = "team"
+_UNKNOWN_ACTOR = "team"
 _PARTS = re.compile(r"\s*+---[ \t]*+\n(.*?)^[ \t]*+---[ \t]*+$(.*)", re.DOTALL | re.MULTILINE)
 _FIELD = re.compile(r"([A-Za-z][\w -]{0,40}):(.*)")
 _FINGERPRINT = re.compile(r"^[ \t]*+<!-- ridgeline (.*) -->[ \t]*+$", re.MULTILINE)
@@ -124,7 +124,7 @@ def parse(file_name: str, text: str) -> Memory:
         key=clean_key(fields.get("key", "")),
         dream=protections.get("trust") == "dream",
         cites=_citations(lists.get("cites", []) + lists.get("cite", []), _FINGERPRINT.findall(body)),
-        actor=redacted_line(fields.get("by", ""))[:_ACTOR_CHARS] or UNKNOWN_ACTOR,
+        actor=redacted_line(fields.get("by", ""))[:_ACTOR_CHARS] or _UNKNOWN_ACTOR,
         time=_time(fields["date"]) if "date" in fields else 0,
         commit=commit if FULL_HASH.fullmatch(commit) else "",
         replaces=replaces,

@@ -39,7 +39,7 @@ from .citations import (
 from .records import Citation, Memory
 
 State = Literal["fresh", "moved", "changed", "gone", "elsewhere"]
-FileFinder = Callable[[str, Sequence[str]], list[str]]
+_FileFinder = Callable[[str, Sequence[str]], list[str]]
 """For a vault and some terms, the files that hold them all."""
 
 _FILES_TRIED = 12
@@ -118,7 +118,7 @@ class CitationChecker:
     def __init__(
         self,
         visible_by_vault: dict[str, VisibleFiles],
-        files_with_terms: FileFinder,
+        files_with_terms: _FileFinder,
         matches: CitationCache,
         later: Later | None,
     ) -> None:

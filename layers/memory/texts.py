@@ -18,8 +18,8 @@ from ..redaction.redact import redact
 from ..text.decoding import normalize
 from ..text.terms import terms
 
-MAX_MEMORY_CHARS = 8000
-MAX_KEY_CHARS = 200
+_MAX_MEMORY_CHARS = 8000
+_MAX_KEY_CHARS = 200
 
 _CONTRACTION = re.compile(r"\b(?:can['’]?t|cannot|won['’]t|shan['’]t|dont|doesnt|isnt)\b|n['’]t\b")
 _SPELLED_OUT = {"ca": "can not", "wo": "will not", "sh": "shall not", "do": "do not", "is": "is not"}
@@ -82,9 +82,9 @@ class Assignment(NamedTuple):
 def clean_text(text: str) -> str:
     """A memory's text as it is stored: normalized, with secrets redacted. Raises if it is too long or has no words."""
     text = "\n".join(line.rstrip() for line in normalize(text).strip().split("\n"))
-    if len(text) > MAX_MEMORY_CHARS:
+    if len(text) > _MAX_MEMORY_CHARS:
         raise BadInputError(
-            f"the memory has {len(text):,} characters and the limit is {MAX_MEMORY_CHARS:,}; "
+            f"the memory has {len(text):,} characters and the limit is {_MAX_MEMORY_CHARS:,}; "
             "keep the gist, and cite a file for the rest"
         )
     if not terms(text):
@@ -94,8 +94,8 @@ def clean_text(text: str) -> str:
 
 def clean_key(key: str) -> str:
     """A memory's key as it is stored: on one line, with secrets redacted. Raises if it is too long."""
-    if len(key) > MAX_KEY_CHARS:
-        raise BadInputError(f"the key has {len(key):,} characters and the limit is {MAX_KEY_CHARS}; use a short name")
+    if len(key) > _MAX_KEY_CHARS:
+        raise BadInputError(f"the key has {len(key):,} characters and the limit is {_MAX_KEY_CHARS}; use a short name")
     return redact(" ".join(normalize(key).split()))
 
 

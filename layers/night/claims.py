@@ -21,7 +21,7 @@ from ..memory.view import Note
 from ..receipts.check import Receipt, ReceiptChecker, parse_receipt
 from ..receipts.verdicts import DISPUTED, THRESHOLD
 
-START_VARIANCE, PROCESS_NOISE, SAMPLE_NOISE = 1.0, 0.01, 0.25
+_START_VARIANCE, _PROCESS_NOISE, _SAMPLE_NOISE = 1.0, 0.01, 0.25
 """The Kalman filter's P, Q and R."""
 _BANDS = 5
 _CHECKS = r"tests?|specs?|suites?|builds?|ci|checks?|lint(?:er|ing)?|pytest|mypy|ruff|tsc|everything|it"
@@ -141,10 +141,10 @@ def score_claims(
 
 def estimate_bias(errors: Iterable[float]) -> tuple[float, float]:
     """A Kalman filter's estimate of a bias that wanders, and its variance."""
-    bias, variance = 0.0, START_VARIANCE
+    bias, variance = 0.0, _START_VARIANCE
     for error in errors:
-        variance += PROCESS_NOISE
-        gain = variance / (variance + SAMPLE_NOISE)
+        variance += _PROCESS_NOISE
+        gain = variance / (variance + _SAMPLE_NOISE)
         bias += gain * (error - bias)
         variance *= 1 - gain
     return bias, variance

@@ -17,7 +17,7 @@ from ..learning.records import Revision
 from ..memory.records import DAY_SECONDS, LATEST_TIME, Change, Marking, day_of, start_of, time_text
 from ..text.display import counted
 
-LOG_FILE = "night.json"
+_LOG_FILE = "night.json"
 _MOST_ROOTS = 20
 _LOCK_SECONDS = 5
 _VERBS = {
@@ -68,14 +68,14 @@ class NightLog(BaseModel):
 
 def read_log(folder: Path) -> NightLog | None:
     """The log in a journal's folder. None if it is missing or damaged."""
-    log = load_model(folder / LOG_FILE, NightLog)
+    log = load_model(folder / _LOG_FILE, NightLog)
     with suppress(ValueError):
         return log if log and log.folders else None
     return None
 
 
 def update_log(journal: Journal, **changes: object) -> None:
-    """Changes fields of the log under its lock, and adds the journal's root to it so that the scheduler finds the project.
+    """Changes fields of the log under its lock, and adds the journal's root, by which the scheduler finds it.
 
     Where the state cannot be written, no night runs anyway.
     """
@@ -85,7 +85,7 @@ def update_log(journal: Journal, **changes: object) -> None:
     with suppress(OSError), locked(folder / "night.lock", _LOCK_SECONDS):
         log = read_log(folder) or NightLog(since=journal.clock())
         roots = list(dict.fromkeys([name, *log.roots]))[:_MOST_ROOTS]
-        save_model(folder / LOG_FILE, log.model_copy(update={**changes, "roots": roots}))
+        save_model(folder / _LOG_FILE, log.model_copy(update={**changes, "roots": roots}))
 
 
 def start_log(home: Path, journal: Journal) -> None:

@@ -25,7 +25,7 @@ from ..receipts.check import ReceiptChecker
 from .claims import Calibration, ScoredClaim, calibrations, score_claims
 from .entropy import Entropy, change_in_entropy
 
-DAYS_OF_USE = 3
+_DAYS_OF_USE = 3
 """An observation is dropped after so many days on which something was stored, so a weekend counts for nothing."""
 _MOST_THREADS = 20
 
@@ -173,7 +173,7 @@ def _drop_idle(store: MemoryStore) -> Iterator[Change]:
         idle_days = len(day_ends) - bisect_right(day_ends, note.seen_seq)
         if days.get(day_of(note.seen), 0) > note.seen_seq:  # the rest of its own day does not count
             idle_days -= 1
-        if idle_days >= DAYS_OF_USE:
+        if idle_days >= _DAYS_OF_USE:
             yield Change(id=note.id, mark="dropped", reason=f"not reinforced in {idle_days} days of use")
 
 

@@ -24,11 +24,11 @@ _FILTERED_BYTES = 64 << 20
 """Files behind a filter are read every time, so each gets an equal share of this."""
 _SUBMODULE, _LINK, _EXECUTABLE, _PLAIN = "160000", "120000", "100755", "100644"
 
-IsClosed = Callable[[Path], bool]
+_IsClosed = Callable[[Path], bool]
 """Whether a file may never be opened."""
 
 
-def fingerprint(root: Path, is_closed: IsClosed) -> str:
+def fingerprint(root: Path, is_closed: _IsClosed) -> str:
     """Digests every file that git does not ignore. Staging and committing do not change it. Empty if unknown."""
     top = repository_top(root)
     try:
@@ -41,7 +41,7 @@ def fingerprint(root: Path, is_closed: IsClosed) -> str:
     return hashlib.sha256(os.fsencode(listed)).hexdigest()[:32]
 
 
-def _checkout_digests(top: Path, is_closed: IsClosed) -> dict[str, str] | None:
+def _checkout_digests(top: Path, is_closed: _IsClosed) -> dict[str, str] | None:
     """git's index gives the digest of each file that is unchanged, and git computes the others in the same way."""
     git = Git(top, top=top)
     files: dict[str, str] = {}
@@ -68,7 +68,7 @@ def _checkout_digests(top: Path, is_closed: IsClosed) -> dict[str, str] | None:
     return files
 
 
-def _digests_from_disk(git: Git, paths: list[str], filtered: set[str], is_closed: IsClosed) -> dict[str, str] | None:
+def _digests_from_disk(git: Git, paths: list[str], filtered: set[str], is_closed: _IsClosed) -> dict[str, str] | None:
     """Digests files as git would. One that may not be read is known by its size and times instead.
 
     No filter is run, so git's digest of a `filtered` file is of no use, and it is digested as it lies on the disk.
@@ -103,7 +103,7 @@ def _digests_from_disk(git: Git, paths: list[str], filtered: set[str], is_closed
     return found | {path: f"{modes[path]} {digest}" for path, digest in zip(modes, digests, strict=True)}
 
 
-def _folder_digests(root: Path, is_closed: IsClosed) -> dict[str, str] | None:
+def _folder_digests(root: Path, is_closed: _IsClosed) -> dict[str, str] | None:
     if is_home_or_disk(root):
         return None
     listed = (entry for entry in FileList(root, lambda _: None) if isinstance(entry, str) and is_work(root, entry))
@@ -122,7 +122,7 @@ def _content_digest(file: Path) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()
 
 
-def _may_read(file: Path, status: os.stat_result, is_closed: IsClosed) -> bool:
+def _may_read(file: Path, status: os.stat_result, is_closed: _IsClosed) -> bool:
     ordinary = stat.S_ISREG(status.st_mode) and status.st_size <= MAX_DOCUMENT_BYTES and os.access(file, os.R_OK)
     return ordinary and not holds_secrets(file.name) and not is_closed(file)
 

@@ -53,7 +53,7 @@ from .records import (
 )
 from .replies import Progress, ShownReview, progress_of, shown_review
 
-MakeChecker = Callable[[Path], ReceiptChecker]
+_MakeChecker = Callable[[Path], ReceiptChecker]
 """Makes the checker of a worktree. It must not know reviews, since one review is no evidence in another."""
 Place = tuple[str, int, int]
 """A path, with a first and a last line."""
@@ -120,7 +120,7 @@ def open_review(checker: ReceiptChecker, impact_of: Callable[[TreeChanges], Impa
 class ReviewSession:
     """One request's work on one review. Without an id, that is the latest."""
 
-    def __init__(self, journal: Journal, make_checker: MakeChecker, request: ReviewRequest) -> None:
+    def __init__(self, journal: Journal, make_checker: _MakeChecker, request: ReviewRequest) -> None:
         self._journal, self._make_checker, self._actor = journal, make_checker, request.actor
         self._here = worktree_key(journal.root)
         self._load(request.id and request.id.strip().lower().removeprefix("review:"))
@@ -220,7 +220,7 @@ class ReviewSession:
 class _FrozenTree:
     """The worktrees whose files are still those under review."""
 
-    def __init__(self, review: Review, root: Path, make_checker: MakeChecker) -> None:
+    def __init__(self, review: Review, root: Path, make_checker: _MakeChecker) -> None:
         self._review = review
         self._here = worktree_key(root)
         self._roots = {worktree_key(each.root): each.root for each in list_worktrees(root)}
@@ -254,7 +254,7 @@ class _FrozenTree:
         return place in self._roots and self._checker_of(self._roots[place]).tree == self._review.change.tree
 
 
-def check_review_receipt(make_checker: MakeChecker, checker: ReceiptChecker, review_id: str) -> Finding:
+def check_review_receipt(make_checker: _MakeChecker, checker: ReceiptChecker, review_id: str) -> Finding:
     """Says what a review proves of the files that `checker` sees."""
     try:
         review = next(iter(read_reviews(checker.journal, review_id.lower())), None)

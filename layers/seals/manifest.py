@@ -135,45 +135,15 @@ def read_manifest(root: Path) -> Manifest | None:
     """Reads the project's manifest. None if there is none. Raises OSError or ValueError if it cannot be used."""
     if not os.path.lexists(root / MANIFEST):
         return None
-    return parse_manifest(read_file(root, MANIFEST))
+    return _parse_manifest(read_file(root, MANIFEST))
 
 
 def read_accepted(home: Path, root: Path) -> Manifest | None:
     """Reads the last accepted manifest from the state folder. None if there is none."""
     try:
-        return parse_manifest(accepted_file(home, root).read_bytes())
+        return _parse_manifest(accepted_file(home, root).read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return None
-
-
-@lru_cache(maxsize=16)  # every query reads the manifests, and they seldom change
-def parse_manifest(data: bytes) -> Manifest:
-    """Parses and validates a manifest.
-
-    Raises ValueError. A manifest may be a stranger's, so it can name nothing outside the root and no secret.
-    """
-    try:
-        record = json.loads(data, object_pairs_hook=_without_repeats)
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-    except json.JSONDecodeError as error:
-        raise ValueError(
-            "it has a merge conflict" if b"<<<<<<<" in data else f"line {error.lineno} is not JSON"
-        ) from None
-    if not isinstance(record, dict) or type(record.get("format")) is not int:
-        raise ValueError("it has no format number")
-    if record["format"] > FORMAT:
-        raise NewerFormatError(f"has format {record['format']}, and this release reads up to {FORMAT}")
-    files, unsealed = record.get("files"), record.get("unsealed", [])
-    if not isinstance(files, dict) or not isinstance(unsealed, list) or len(files) > MAX_SEALED_FILES:
-        raise ValueError(f"`files` must map at most {MAX_SEALED_FILES:,} paths to digests, and `unsealed` list paths")
-    for path in (*files, *unsealed):
-        if not isinstance(path, str) or not is_sealable(path):
-            raise ValueError(f"{str(path)[:80]!r} is not a path that can be sealed")
-    for path, digest in files.items():
-        if not isinstance(digest, str) or not _DIGEST.fullmatch(digest):
-            raise ValueError(f"the digest of {path} is not one")
-    return Manifest(files, tuple(sorted(set(unsealed))))
 
 
 def is_sealable(path: str) -> bool:
@@ -248,6 +218,36 @@ def _accept_if_intact(home: Path, seals: Seals) -> None:
     with suppress(OSError):  # a sandbox may not write the state folder; the manifest then stands alone
         if not any(map(seals.breach_of, seals.manifest.files)):
             accept(home, seals.root, seals.manifest)
+
+
+@lru_cache(maxsize=16)  # every query reads the manifests, and they seldom change
+def _parse_manifest(data: bytes) -> Manifest:
+    """Parses and validates a manifest.
+
+    Raises ValueError. A manifest may be a stranger's, so it can name nothing outside the root and no secret.
+    """
+    try:
+        record = json.loads(data, object_pairs_hook=_without_repeats)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    except json.JSONDecodeError as error:
+        raise ValueError(
+            "it has a merge conflict" if b"<<<<<<<" in data else f"line {error.lineno} is not JSON"
+        ) from None
+    if not isinstance(record, dict) or type(record.get("format")) is not int:
+        raise ValueError("it has no format number")
+    if record["format"] > FORMAT:
+        raise NewerFormatError(f"has format {record['format']}, and this release reads up to {FORMAT}")
+    files, unsealed = record.get("files"), record.get("unsealed", [])
+    if not isinstance(files, dict) or not isinstance(unsealed, list) or len(files) > MAX_SEALED_FILES:
+        raise ValueError(f"`files` must map at most {MAX_SEALED_FILES:,} paths to digests, and `unsealed` list paths")
+    for path in (*files, *unsealed):
+        if not isinstance(path, str) or not is_sealable(path):
+            raise ValueError(f"{str(path)[:80]!r} is not a path that can be sealed")
+    for path, digest in files.items():
+        if not isinstance(digest, str) or not _DIGEST.fullmatch(digest):
+            raise ValueError(f"the digest of {path} is not one")
+    return Manifest(files, tuple(sorted(set(unsealed))))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -133,6 +133,35 @@ def vault_status(vault: Vault, name: str, *, dream: bool, freshness: str, name_a
     )
 
 
+def explain_file(vault: Vault, vault_name: str, path: str) -> Explanation:
+    """Why a file is out, or how it is read and ranked. Raises BadInputError if there is no such file."""
+    opened = vault.open(path)
+    if isinstance(opened, Skipped):
+        if opened.cause is SkipCause.MISSING:
+            raise BadInputError(f"{path}: no such file in {vault.root}")
+        return Explanation(vault=vault_name, path=path, admitted=False, reason=opened.reason)
+    kind, tier = opened.document.kind, opened.tier.name
+    role = role_of(path, kind, opened.document.text).name.lower()
+    reason = ", ".join([f"read as {kind}", f"ranked as {role}", tier, *_remarks_on_content(opened)])
+    return Explanation(vault=vault_name, path=path, admitted=True, reason=reason, tier=tier, kind=kind, role=role)
+
+
+def explain_folder(vault: Vault, vault_name: str, path: str) -> Explanation:
+    """Why a whole folder is out, or how many of its files are in and out. An empty `path` is the vault's root."""
+    scan = vault.perimeter.scan(force=bool(path))
+    prefix = f"{path}/" if path else ""
+    files_in = sum(file.startswith(prefix) for file in scan.admitted)
+    skipped_above = [each for each in scan.skipped if each.path.endswith("/") and prefix.startswith(each.path)]
+    if skipped_above:
+        reason = skipped_above[0].reason
+    else:
+        inside = _still_there(vault, [each for each in scan.skipped if each.path.startswith(prefix)])
+        counts = Counter(each.short_reason for each in inside)
+        files_out = [f"{count:,} out: {why}" for why, count in counts.most_common()]
+        reason = "; ".join([f"{counted(files_in, 'file')} in", *files_out])
+    return Explanation(vault=vault_name, path=path or ".", admitted=bool(files_in), reason=reason)
+
+
 def _still_there(vault: Vault, skipped: list[Skipped]) -> list[Skipped]:
     """Git goes on listing a deleted file until that is committed, and a rule on names skips it without looking.
 
@@ -168,19 +197,6 @@ def _group_by_reason(paths_and_reasons: Iterable[tuple[str, str]], name_all: boo
     return sorted(groups, key=lambda group: (-group.count, group.reason))
 
 
-def explain_file(vault: Vault, vault_name: str, path: str) -> Explanation:
-    """Why a file is out, or how it is read and ranked. Raises BadInputError if there is no such file."""
-    opened = vault.open(path)
-    if isinstance(opened, Skipped):
-        if opened.cause is SkipCause.MISSING:
-            raise BadInputError(f"{path}: no such file in {vault.root}")
-        return Explanation(vault=vault_name, path=path, admitted=False, reason=opened.reason)
-    kind, tier = opened.document.kind, opened.tier.name
-    role = role_of(path, kind, opened.document.text).name.lower()
-    reason = ", ".join([f"read as {kind}", f"ranked as {role}", tier, *_remarks_on_content(opened)])
-    return Explanation(vault=vault_name, path=path, admitted=True, reason=reason, tier=tier, kind=kind, role=role)
-
-
 def _remarks_on_content(opened: Released) -> list[str]:
     if not is_shown(opened.tier):
         return ["shown only with --private"]
@@ -190,19 +206,3 @@ def _remarks_on_content(opened: Released) -> list[str]:
     if document.dreams:
         remarks.append(counted(len(document.dreams), "dream"))
     return remarks + [f"flagged injection at line {line}" for line in opened.injections[:_MOST_EXAMPLES]]
-
-
-def explain_folder(vault: Vault, vault_name: str, path: str) -> Explanation:
-    """Why a whole folder is out, or how many of its files are in and out. An empty `path` is the vault's root."""
-    scan = vault.perimeter.scan(force=bool(path))
-    prefix = f"{path}/" if path else ""
-    files_in = sum(file.startswith(prefix) for file in scan.admitted)
-    skipped_above = [each for each in scan.skipped if each.path.endswith("/") and prefix.startswith(each.path)]
-    if skipped_above:
-        reason = skipped_above[0].reason
-    else:
-        inside = _still_there(vault, [each for each in scan.skipped if each.path.startswith(prefix)])
-        counts = Counter(each.short_reason for each in inside)
-        files_out = [f"{count:,} out: {why}" for why, count in counts.most_common()]
-        reason = "; ".join([f"{counted(files_in, 'file')} in", *files_out])
-    return Explanation(vault=vault_name, path=path or ".", admitted=bool(files_in), reason=reason)

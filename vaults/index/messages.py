@@ -27,6 +27,7 @@ CREATE VIRTUAL TABLE IF NOT EXISTS search USING fts5(
 );
 INSERT INTO search (search, rank) VALUES ('secure-delete', 1);
 """
+"""The first release set no format number, so this script also meets files that have their tables already."""
 _FIELDS = "source, key, time, tier, author, text, paths, messages.title, messages.body, messages.context"
 
 

@@ -41,7 +41,7 @@ _MERGED_AT_ONCE = 200_000
 """Postings."""
 
 Keys = NDArray[np.int64]
-KeyedRow = Sequence[str]
+_KeyedRow = Sequence[str]
 """A chunk's text for each of `SEARCHED_COLUMNS`, and then its names. Each has keys between spaces."""
 
 
@@ -155,27 +155,27 @@ class _Slice(NamedTuple):
     postings: np.ndarray
 
 
-def add(db: apsw.Connection, first_chunk: int, rows: Iterable[KeyedRow]) -> None:
+def add(db: apsw.Connection, first_chunk: int, rows: Iterable[_KeyedRow]) -> None:
     """Writes the segments for new chunks, whose ids run from `first_chunk` on."""
     for group in _groups(rows):
         _write(db, first_chunk + np.arange(len(group)), [_invert(group)], 0)
         first_chunk += len(group)
 
 
-def subtract(db: apsw.Connection, rows: Iterable[KeyedRow]) -> None:
+def subtract(db: apsw.Connection, rows: Iterable[_KeyedRow]) -> None:
     """Writes the segments that take removed chunks off their keys' counts."""
     for keys, sizes, _, postings in map(_invert, _groups(rows)):
         _write(db, np.zeros(0, np.int64), [_Slice(keys, 0 * sizes, -sizes, postings[:0])], len(postings))
 
 
-def _groups(rows: Iterable[KeyedRow]) -> Iterator[list[KeyedRow]]:
+def _groups(rows: Iterable[_KeyedRow]) -> Iterator[list[_KeyedRow]]:
     """Inverting takes twenty times the room of its text, so a huge file or a deleted folder goes in parts."""
     remaining = iter(rows)
     while group := list(islice(remaining, _INVERTED_AT_ONCE)):
         yield group
 
 
-def _invert(rows: list[KeyedRow]) -> _Slice:
+def _invert(rows: list[_KeyedRow]) -> _Slice:
     """Turns the keys of each chunk into the chunks of each key."""
     numbers = defaultdict(count(2).__next__, {_LINE_END: 0, _COLUMN_END: 1})
     # A chunk at a time, since a list of every word would not stay in the processor's cache.

@@ -300,7 +300,7 @@ class Journal:
         return recovery
 
     def damaged_copies(self) -> list[Path]:
-        """What recoveries have set aside. Erasing does not reach into these."""
+        """What recoveries have set aside. `forget` reaches only into their sound parts."""
         return sorted(folder.glob("damaged-*.db")) if (folder := self.folder) else []
 
     def _select(self, kinds: Iterable[type[R]], where: str, values: list[Any]) -> list[Entry[R]]:
