@@ -8,7 +8,7 @@ from ...guards.human_lock import require_person
 from ...layers.night.log import night_status
 from ...layers.reply import located
 from ...layers.request import Name, Request
-from ...layers.seals.manifest import accepted_file
+from ...layers.seals.manifest import accepted_file, read_seals
 from ...layers.text.display import one_line
 from ...layers.upkeep.coverage import Explanation, explain_file, explain_folder, vault_status
 from ...layers.upkeep.journals import (
@@ -86,6 +86,7 @@ def status(context: RequestContext, request: StatusRequest) -> Status:
         files=sum(vault.files for vault in vaults),
         chunks=sum(vault.chunks for vault in vaults),
         memories=_count_memories(project),
+        broken_seals=len(read_seals(context.pool.home, project.root).breaches()),
         vaults=vaults,
         agents=agent_connections(context.pool.home, project.root, request.agents),
         notes=notes,

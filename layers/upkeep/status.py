@@ -172,6 +172,7 @@ class Status(Reply):
     chunks: int
     memories: int | None = None
     """None if they cannot be read."""
+    broken_seals: int = 0
     vaults: list[VaultStatus]
     agents: list[AgentConnection]
     """Those that have Ridgeline in their settings."""
@@ -204,6 +205,9 @@ class Status(Reply):
             return f"Ridgeline answers questions, but does nothing by itself: {self.reason}"
         if self.mode == "DEGRADED":
             return f"Ridgeline works, but slowly and without its night: {self.reason}"
+        if self.broken_seals:
+            broken = counted(self.broken_seals, "broken seal")
+            return f"Ridgeline works, but without its night: `ridgeline seal --check` says how to mend {broken}"
         if not self.agents:
             return "Ridgeline works, but no agent has it yet: run `ridgeline install`"
         if not any(agent.connected for agent in self.agents):

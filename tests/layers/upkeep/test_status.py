@@ -76,6 +76,16 @@ def test_the_first_line_has_the_worst_thing_and_its_remedy(ask, scratch_home):
     assert ask.status()[0].startswith(f"Ridgeline does not work here: {scratch_home} is your home folder")
 
 
+def test_a_broken_seal_is_told_first_until_it_is_mended(ask):
+    connect(ask)
+    ask("guard", action="seal", verb="add", paths=["a.py"])
+    assert ask.status()[0] == "Ridgeline works."
+    (ask.root / "a.py").write_text("changed = True\n")
+    assert ask.status()[0].endswith("`ridgeline seal --check` says how to mend 1 broken seal")
+    ask("guard", action="seal", verb="restore")
+    assert ask.status()[0] == "Ridgeline works."
+
+
 def test_a_state_folder_that_cannot_be_made_gets_its_remedy_though_the_journal_is_out_of_reach_too(ask, monkeypatch):
     ask.remember("Tokens are rotated hourly.")
     monkeypatch.setenv("RIDGELINE_HOME", str(ask.root / "a.py" / "state"))
