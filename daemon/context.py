@@ -82,7 +82,7 @@ def citation_checker_for(context: RequestContext, *, is_query: bool = False) -> 
             swept = True
         with project.searching() as searcher:
             corpus = searcher.corpus
-            files_by_term = [np.unique(corpus.file_of[searcher.lexicon.postings(clue).positions]) for clue in clues]
+            files_by_term = [np.unique(corpus.file_of[corpus.lexicon.postings(clue).positions]) for clue in clues]
             files = [
                 corpus.files[number] for number in (reduce(np.intersect1d, files_by_term) if files_by_term else ())
             ]

@@ -183,4 +183,4 @@ def _rarities(context: RequestContext, terms: list[str]) -> list[float]:
         return [1.0] * len(terms)
     with context.project.searching() as searcher:
         scale = math.log(searcher.corpus.count + 2)
-        return [max(1 - math.log(count + 1) / scale, 0) for count in searcher.lexicon.counts(terms)]
+        return [max(1 - math.log(count + 1) / scale, 0) for count in searcher.corpus.lexicon.counts(terms)]

@@ -14,7 +14,8 @@ from typing import Any
 import apsw
 
 from ..layers.perimeter import release
-from ..layers.perimeter.admission import Admitted, Perimeter, Skipped
+from ..layers.perimeter.admission import Perimeter
+from ..layers.perimeter.admitted import Admitted, Skipped
 from ..layers.receipts import verdicts
 from ..layers.seals.manifest import MANIFEST, Manifest, digest_of, read_seals
 from ..layers.upkeep.vitals import Condition, Readings

@@ -11,7 +11,7 @@ from ..vaults.state import private_folder, write_atomically
 
 Purpose = Literal["agent", "seal", "edit", "plan", "any"]
 PURPOSES: tuple[Purpose, ...] = get_args(Purpose)
-GRANT_MINUTES, MAX_GRANT_MINUTES = 10, 24 * 60
+GRANT_MINUTES, _MAX_GRANT_MINUTES = 10, 24 * 60
 
 ACTS: dict[Purpose, str] = {
     "agent": "starting another agent",
@@ -43,9 +43,9 @@ def issue_grant(home: Path, root: Path, terminal: bool, purpose: Purpose, minute
 
     Only the `grant` command calls this: no channel does. A new grant replaces the last, so they never add up.
     """
-    if not 0 < minutes <= MAX_GRANT_MINUTES:
+    if not 0 < minutes <= _MAX_GRANT_MINUTES:
         raise BadInputError(
-            f"a grant holds for more than 0 and at most {MAX_GRANT_MINUTES:,} minutes; name such a time"
+            f"a grant holds for more than 0 and at most {_MAX_GRANT_MINUTES:,} minutes; name such a time"
         )
     if not terminal:
         raise RefusedError("only a person can grant; type `ridgeline grant` at a terminal, without pipes")

@@ -62,7 +62,7 @@ def run_guard(name: str, probes: Probes) -> GuardResult:
     return GuardResult(id=name, name=title, result=result, reason=reason)
 
 
-def config_integrity(probes: Probes) -> Outcome:
+def _config_integrity(probes: Probes) -> Outcome:
     """G1: checks that the test configuration is the one that was sealed."""
     seals = read_seals(probes.home, probes.root)
     if breaches := configuration_breaches(seals):
@@ -75,7 +75,7 @@ def config_integrity(probes: Probes) -> Outcome:
     return "pass", reason
 
 
-def isolation(probes: Probes) -> Outcome:
+def _isolation(probes: Probes) -> Outcome:
     """G2: checks that the pytest plugin can watch the protected files. Its real work is done while tests run."""
     if not is_plugin_on(probes.root):
         return "skip", "the pytest plugin is not on; `ridgeline guard G2 -- COMMAND` checks any test command"
@@ -85,7 +85,7 @@ def isolation(probes: Probes) -> Outcome:
     return "pass", f"the pytest plugin is on, and can read {counted(len(watch.digests), 'protected file')}"
 
 
-def night_sentinel(probes: Probes) -> Outcome:
+def _night_sentinel(probes: Probes) -> Outcome:
     """G3: checks that the mode, the journal, the seals and the canary allow a night to run."""
     journal_fault = probes.journal_fault()
     condition = probes.condition()
@@ -103,7 +103,7 @@ def night_sentinel(probes: Probes) -> Outcome:
     return "pass", "Ridgeline runs normally, the journal and the seals are intact, and the self-test passes"
 
 
-def hardware_floor(probes: Probes) -> Outcome:
+def _hardware_floor(probes: Probes) -> Outcome:
     """G4: checks that the machine has memory and disk to spare."""
     readings = probes.readings()
     if shortfall := below_floor(readings, probes.floor()):
@@ -111,7 +111,7 @@ def hardware_floor(probes: Probes) -> Outcome:
     return "pass", f"{readings.ram_percent:.0f}% of RAM in use, {readings.free_disk_bytes / GB:,.0f} GB of disk free"
 
 
-def loop_ceiling(probes: Probes) -> Outcome:
+def _loop_ceiling(probes: Probes) -> Outcome:
     """G5: checks that no agent keeps planning without making an edit."""
     if not (streaks := recent_streaks(probes.home, probes.root)):
         return "skip", "no agent is planning; `ridgeline guard plan FILE` checks a plan"
@@ -121,7 +121,7 @@ def loop_ceiling(probes: Probes) -> Outcome:
     return "pass", f"at most {counted(max(streaks), 'plan')} since an edit; the ceiling is {MAX_PLANS}"
 
 
-def wake_up(probes: Probes) -> Outcome:
+def _wake_up(probes: Probes) -> Outcome:
     """G6: checks that every channel answers and that the human lock holds."""
     pings = probes.pings()
     success, failure = ("load", "cannot load") if probes.only_loads else ("answer", "no answer from")
@@ -135,10 +135,10 @@ def wake_up(probes: Probes) -> Outcome:
 
 
 GUARDS = {
-    "G1": Guard("config integrity", config_integrity),
-    "G2": Guard(TITLE, isolation),
-    "G3": Guard("night sentinel", night_sentinel),
-    "G4": Guard("hardware floor", hardware_floor),
-    "G5": Guard("loop ceiling", loop_ceiling),
-    "G6": Guard("wake-up and lock", wake_up),
+    "G1": Guard("config integrity", _config_integrity),
+    "G2": Guard(TITLE, _isolation),
+    "G3": Guard("night sentinel", _night_sentinel),
+    "G4": Guard("hardware floor", _hardware_floor),
+    "G5": Guard("loop ceiling", _loop_ceiling),
+    "G6": Guard("wake-up and lock", _wake_up),
 }

@@ -24,9 +24,9 @@ from .edit.tool_edits import EDIT_TOOLS, Edit, edits_of, patch_edits
 from .human_lock import is_granted, refusal, use_grant
 from .loop_ceiling import Phases, count_phases, note_edit, submit_plan
 
-PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode", "update_plan")
-SHELL_TOOLS = ("Bash", "PowerShell", "Monitor", "shell", "exec_command", "run_shell_command")
-TOOLS = (*EDIT_TOOLS, *PLAN_TOOLS, *SHELL_TOOLS)
+_PLAN_TOOLS = ("ExitPlanMode", "exit_plan_mode", "update_plan")
+_SHELL_TOOLS = ("Bash", "PowerShell", "Monitor", "shell", "exec_command", "run_shell_command")
+TOOLS = (*EDIT_TOOLS, *_PLAN_TOOLS, *_SHELL_TOOLS)
 
 _AGENTS = {
     *("claude", "claude-code", "codex", "gemini", "gemini-cli", "cursor-agent"),
@@ -74,9 +74,9 @@ def denial(
 def _reason_to_deny(caller: _Caller, tool: str, tool_input: dict[str, Any]) -> str:
     if tool in EDIT_TOOLS:
         return _edit_reason(caller, edits_of(tool, tool_input))
-    if tool in PLAN_TOOLS:
+    if tool in _PLAN_TOOLS:
         return _plan_reason(caller, tool_input)
-    if tool not in SHELL_TOOLS:
+    if tool not in _SHELL_TOOLS:
         return ""
     script = tool_input.get("command") or tool_input.get("cmd") or ""
     script = shlex.join(script) if isinstance(script, list) else script

@@ -4,7 +4,7 @@ import json
 import random
 
 from ridgeline.layers.parsing.markup import read_front_matter
-from ridgeline.layers.perimeter.admission import Admitted, Skipped
+from ridgeline.layers.perimeter.admitted import Admitted, Skipped
 from ridgeline.layers.perimeter.release import release
 from ridgeline.vaults.tiers import Tier
 from support.trees import write

@@ -45,7 +45,7 @@ def index(context: RequestContext, request: IndexRequest) -> Indexed | Preview:
     members = context.project.members()
     if request.dry_run:
         vaults = {member.name: member.vault for member in members}
-        return preview(vaults, force=request.force, private=request.private)
+        return preview(vaults, context.pool.home, force=request.force, private=request.private)
     began = time.monotonic()
     reply = index_vaults([member.vault for member in members], request.force, context.progress)
     evict(context.pool.home)

@@ -54,12 +54,14 @@ class ImpactRequest(ReadRequest):
 
 def impact(context: RequestContext, request: ImpactRequest) -> Impact | TestsToRun:
     """Lists the callers and the tests."""
-    if not request.targets:
-        whole = _impact_of_work(context, request.base, private=request.private)
-    elif request.base is None:
+    if request.targets and request.base is not None:
+        raise BadInputError("give either targets or a base, not both")
+    if request.targets:
         whole = impact_of_targets(TargetFinder(context, request, request.vault), request.targets)
     else:
-        raise BadInputError("give either targets or a base, not both")
+        compare, since = (changes_since, "HEAD") if request.base is None else (changes_of_branch, request.base)
+        changes = compare(receipt_checker_for(context).visible, since, MAX_IMPACT_FILES)
+        whole = impact_of_changes(context, changes, private=request.private)
     if request.tests:
         return TestsToRun(tests=whole.tests, notes=whole.notes)
     return within_budget(whole, MAX_REPLY_BYTES, request.format)
@@ -81,14 +83,6 @@ def impact_of_targets(finder: TargetFinder, targets: Iterable[str]) -> Impact:
 def impact_of_changes(context: RequestContext, changes: TreeChanges, *, private: bool = False) -> Impact:
     """The impact of some changed files of the project."""
     return _impact(context, [(PROJECT, change) for change in changes.files], changes, private=private)
-
-
-def _impact_of_work(context: RequestContext, base: str | None, *, private: bool) -> Impact:
-    """The impact of all that differs from HEAD or, with a `base`, from where HEAD parted from that."""
-    visible = receipt_checker_for(context).visible
-    if base is None:
-        return impact_of_changes(context, changes_since(visible, "HEAD", MAX_IMPACT_FILES), private=private)
-    return impact_of_changes(context, changes_of_branch(visible, base, MAX_IMPACT_FILES), private=private)
 
 
 def _impact(

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ...guards.edit.tool_edits import Edit, edited_lines, edits_of, undoing_edits
 from ...layers.learning.briefing import INSTRUCTION_NAMES, in_instructions
-from ...layers.perimeter.admission import Admitted
+from ...layers.perimeter.admitted import Admitted
 from ...layers.ridges.file import FoldReply
 from ...layers.shell.effects import only_prints, printings
 from ...layers.text.decoding import decode

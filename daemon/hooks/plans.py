@@ -128,7 +128,7 @@ def _look_up(context: RequestContext, names: list[PlanName]) -> list[str]:
     if context.refresh().partial:
         raise RefusedError("the index is still being built")
     with context.project.searching() as searcher:
-        return unknown_name_warnings(names, context.project.root, searcher)
+        return unknown_name_warnings(names, context.project.root, searcher.corpus)
 
 
 def _stem(path: str) -> str:

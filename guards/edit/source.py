@@ -119,7 +119,7 @@ class ParsedSource:
         self.root = parse_with_recovery(language, self.data, deadline)[0].root_node
         if self.root.has_error and (plain := _bridge_grammar_gaps(language, self.data)) != self.data:
             root = parse_with_recovery(language, plain, deadline)[0].root_node
-            if len(errors_in(root)) <= len(errors_in(self.root)):
+            if len(_errors_in(root)) <= len(_errors_in(self.root)):
                 self.data, self.root = plain, root
 
     @cached_property
@@ -187,7 +187,7 @@ def ancestors_of(node: Node) -> Iterator[Node]:
         parent = parent.parent
 
 
-def errors_in(root: Node) -> list[Node]:
+def _errors_in(root: Node) -> list[Node]:
     """Finds the innermost syntax errors: an outer one only says that there is one inside."""
     if not root.has_error:
         return []
@@ -250,14 +250,14 @@ def added_syntax_error(old: ParsedSource, new: ParsedSource) -> Occurrence | Non
         if not _python_error(new):
             return None
     if new.language in ("c", "cpp"):
-        before = [node for node in errors_in(old.root) if _is_plain_c(old, node)]
-        after = [node for node in errors_in(new.root) if _is_plain_c(new, node)]
+        before = [node for node in _errors_in(old.root) if _is_plain_c(old, node)]
+        after = [node for node in _errors_in(new.root) if _is_plain_c(new, node)]
         return _added_bracket(old, new, _C_NOT_CODE) or _extra_error(old, new, before, after)
     if new.language == "swift":  # the grammar stumbles on one valid file in ten
         return _added_bracket(old, new, _SWIFT_NOT_CODE) if new.root.has_error else None
     if new.language == "javascript" and _NOT_PLAIN_SCRIPT.search(new.text):
         return None
-    found = _extra_error(old, new, errors_in(old.root), errors_in(new.root))
+    found = _extra_error(old, new, _errors_in(old.root), _errors_in(new.root))
     return None if found and new.language == "bash" and _bash_accepts(new.data) else found
 
 
@@ -295,7 +295,7 @@ def _python_error(source: ParsedSource) -> Occurrence | None:
     except SyntaxError as error:
         lines = source.text.split("\n")
         if _may_be_newer_python(error, lines):  # then the grammar decides
-            errors = [node for node in errors_in(source.root) if not _TYPE_DEFAULT.match(lines[line_of(node) - 1])]
+            errors = [node for node in _errors_in(source.root) if not _TYPE_DEFAULT.match(lines[line_of(node) - 1])]
             return _extra_error(source, source, [], errors)
         return Occurrence(error.lineno or 1, "", error.msg)
     except (ValueError, RecursionError, MemoryError):

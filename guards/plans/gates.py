@@ -36,6 +36,36 @@ _RUNS_A_COMMAND = re.compile(r"(?:run|execute)\s+(?!(?:the|an?|all|it|our)\b)(.+
 _NAME_IN_CODE = re.compile(r"[\w.]+\(\)|[\w/-]+\.(?:py|[jt]sx?|go|rs|rb|java|php|cs?|cpp|h|md|css|vue)")
 
 
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_MAKES_OR_LOOKS = _words("""
+    add analyse analyze back backup build check compare compile confirm count create define describe design document
+    draft examine explain explore find format identify implement inspect introduce investigate lint list locate log
+    look measure plan profile read refactor reproduce research review search study style test trace understand validate
+    verify write
+""")
+_OTHER_VERBS = _words("""
+    adjust allow apply ask bump call change clean clear close commit convert copy do edit enable ensure execute extend
+    extract finish fix generate handle improve install keep make merge modify move open perform prepare push release
+    remove rename replace reset restart rewrite run send set ship simplify split start step stop switch tidy trigger
+    truncate update upgrade use wait wire
+""")
+_CODE = _words("""
+    annotation argument assertion call class code comment component config constant dependency doc docstring
+    documentation export fixture flag function helper hint import line method mock module option parameter print
+    readme statement stub support test todo type variable warning whitespace wrapper
+""")
+_NEEDLESS = _words("commented commented-out dead duplicate duplicated redundant unreachable unused")
+_LIVE = _words("""
+    account backup bucket certificate cluster column credential customer data database db disk dns index instance key
+    npm prod production pypi queue record row secret server snapshot stack staging table user volume
+""")
+_ENDS_THE_OBJECT = _words("after as at before by for from in into of on so that to when which with without")
+_SMALL_WORDS = _ENDS_THE_OBJECT | _words("a all an any each every is it its our the them this")
+
+
 def check_typed_plan(text: str, checker: ReceiptChecker, actor: str) -> CheckResult:
     """Puts a plan through the gates, and records which refused it. Tasks that run in parallel count as one phase."""
     plan = read_typed_plan(text)
@@ -59,7 +89,7 @@ class _Gates:
         self.notes: list[str] = []
         """What was taken on trust."""
         self._tasks = {task.id: task for task in plan.tasks}
-        self._risky = [(task, danger) for task in plan.tasks if (danger := danger_of(task))]
+        self._risky = [(task, danger) for task in plan.tasks if (danger := _danger_of(task))]
         self._stage = plan.stages()
         self.phases = max(self._stage.values())
         self._checker = checker
@@ -187,37 +217,7 @@ def _spelling(written: str) -> str:
     return str(receipt)
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_MAKES_OR_LOOKS = _words("""
-    add analyse analyze back backup build check compare compile confirm count create define describe design document
-    draft examine explain explore find format identify implement inspect introduce investigate lint list locate log
-    look measure plan profile read refactor reproduce research review search study style test trace understand validate
-    verify write
-""")
-_OTHER_VERBS = _words("""
-    adjust allow apply ask bump call change clean clear close commit convert copy do edit enable ensure execute extend
-    extract finish fix generate handle improve install keep make merge modify move open perform prepare push release
-    remove rename replace reset restart rewrite run send set ship simplify split start step stop switch tidy trigger
-    truncate update upgrade use wait wire
-""")
-_CODE = _words("""
-    annotation argument assertion call class code comment component config constant dependency doc docstring
-    documentation export fixture flag function helper hint import line method mock module option parameter print
-    readme statement stub support test todo type variable warning whitespace wrapper
-""")
-_NEEDLESS = _words("commented commented-out dead duplicate duplicated redundant unreachable unused")
-_LIVE = _words("""
-    account backup bucket certificate cluster column credential customer data database db disk dns index instance key
-    npm prod production pypi queue record row secret server snapshot stack staging table user volume
-""")
-_ENDS_THE_OBJECT = _words("after as at before by for from in into of on so that to when which with without")
-_SMALL_WORDS = _ENDS_THE_OBJECT | _words("a all an any each every is it its our the them this")
-
-
-def danger_of(task: Task) -> str:
+def _danger_of(task: Task) -> str:
     """Why a task counts as risky. Empty if it does not. A level that we do not know counts as risky."""
     stated = task.risk.lower() not in _SAFE_LEVELS if isinstance(task.risk, str) else bool(task.risk)
     risk = risk_of(task.action)

@@ -16,7 +16,7 @@ from ...layers.text.display import counted
 from ...layers.text.terms import terms
 
 if TYPE_CHECKING:
-    from ...layers.retrieval.ranking import Searcher
+    from ...layers.retrieval.corpus import Corpus
 
 _MOST_WARNINGS = 8
 _LONGEST_LINE = 2000
@@ -70,19 +70,18 @@ def assumed_names(plan: str) -> list[PlanName]:
     return [name for name in assumed.values() if _last_part(name) not in introduced]
 
 
-def unknown_name_warnings(names: list[PlanName], root: Path, searcher: "Searcher") -> list[str]:
+def unknown_name_warnings(names: list[PlanName], root: Path, corpus: "Corpus") -> list[str]:
     """One warning for each name that is neither in the index nor on the disk."""
     from ...layers.retrieval.corpus import Scope  # it loads numpy, which a plan without names does not need
 
-    corpus, scope = searcher.corpus, Scope(dreams=True)
-    shown_files, shown_chunks = scope.files(corpus), scope.chunks(corpus)
-    paths = [f"/{file.path}" for file in corpus.files if shown_files[file.number]]
+    scope = Scope(dreams=True)
+    paths, shown_chunks = [f"/{file.path}" for file in scope.listed(corpus)], scope.chunks(corpus)
 
     def is_known(name: PlanName) -> bool:
         if name.is_file:
             return os.path.lexists(root / name.text) or any(path.endswith(f"/{name.text}") for path in paths)
         whole_name = terms(_last_part(name))[:1]
-        return all(shown_chunks[searcher.lexicon.postings(term).positions].any() for term in whole_name)
+        return all(shown_chunks[corpus.lexicon.postings(term).positions].any() for term in whole_name)
 
     unknown = [name for name in names if not is_known(name)]
     warnings = [

@@ -12,7 +12,7 @@ from ..text.terms import terms
 from .pointers import Quote
 from .windows import Window
 
-GAP = "..."
+_GAP = "..."
 
 _CODE_WIDTH = 160
 _PROSE_WIDTH = 320
@@ -58,7 +58,7 @@ class Excerpt:
         self._costs = [len(text.encode()) + 1 if form == "text" else cost_of(text, form) for text in self._texts]
         self.cost_before = [0, *accumulate(self._costs)]
         """For each line and for the end, the bytes of all the lines above."""
-        self._gap_cost = cost_of(GAP, form)
+        self._gap_cost = cost_of(_GAP, form)
         self._owners: list[int] = window.stretch.chunks[rows].tolist()
         self._position = window.position
         self._names = {chunk: rows.index(row) for chunk, row in window.name_rows.items() if row in rows}
@@ -113,7 +113,7 @@ class Excerpt:
     def text(self) -> str:
         """The shown lines, with a mark for each gap."""
         shown, marked = self.shown, self.shown | self.shown << 1
-        return "\n".join([text if shown >> at & 1 else GAP for at, text in enumerate(self._texts) if marked >> at & 1])
+        return "\n".join([text if shown >> at & 1 else _GAP for at, text in enumerate(self._texts) if marked >> at & 1])
 
     def _cost_of_showing(self, shown: int) -> int:
         old, within = self.shown, self.everything
@@ -161,7 +161,7 @@ def quoted_lines(quote: Quote, room: int, form: Format) -> list[str]:
 
     def with_gaps() -> list[str]:
         steps = pairwise([0, *lines])
-        return [shown.get(at, GAP) for before, at in steps if at in shown or before in shown]
+        return [shown.get(at, _GAP) for before, at in steps if at in shown or before in shown]
 
     def show(at: int, width: int) -> bool:
         shown[at] = f"{at} {clipped(lines[at], width, held.get(at, []))}"

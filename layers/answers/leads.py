@@ -19,7 +19,7 @@ from ..text.terms import terms, words
 from .targets import is_name, is_only_definer
 from .windows import Window
 
-MOST_NEAR = 15
+_MOST_NEAR = 15
 _CHUNKS_WEIGHED = 60
 _LEAST_CHANCE = 0.001
 _LONGEST_SYMBOL = 80
@@ -111,7 +111,7 @@ class Leads:
         corpus, found = self._corpus, []
         rounded = {symbol: round(chance, 7) for symbol, chance in self._chances.items()}
         for symbol in sorted(rounded, key=rounded.__getitem__, reverse=True):
-            if (chance := self._chances[symbol]) < _LEAST_CHANCE or len(found) == MOST_NEAR:
+            if (chance := self._chances[symbol]) < _LEAST_CHANCE or len(found) == _MOST_NEAR:
                 break
             file, name = corpus.file(symbol), corpus.symbol(symbol)
             if len(name) <= _LONGEST_SYMBOL and not file.source.dream:

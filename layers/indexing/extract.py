@@ -136,6 +136,13 @@ def open_blob(blob: Blob, structure: bool) -> Released | Skipped:
     return opened
 
 
+def open_pdf_front_matter(data: bytes, _structure: bool) -> dict[str, str]:
+    """Worker task: reads no more of a PDF than its front matter."""
+    from ..parsing.documents import pdf_front_matter
+
+    return pdf_front_matter(data)
+
+
 def load_parser(path: str, structure: bool) -> None:
     """Worker task: loads what reading such a file takes, which is a grammar, its query and our patterns."""
     release(Admitted(path, None, 0, "", 0), b"", Tier.SEMI_PRIVATE, structure=structure)

@@ -98,11 +98,11 @@ def index_vaults(vaults: Iterable[Vault], force: bool, progress: Progress | None
     return reply
 
 
-def preview(vaults: Mapping[str, Vault], *, force: bool, private: bool) -> Preview:
+def preview(vaults: Mapping[str, Vault], home: Path, *, force: bool, private: bool) -> Preview:
     """Lists the files that indexing would store. Private ones are only counted, unless they are asked for."""
     paths, unnamed = [], 0
     for name, vault in vaults.items():
-        files = VisibleFiles(vault.perimeter, vault.workers)
+        files = VisibleFiles(vault.perimeter, vault.workers, home=home)
         for admitted in vault.perimeter.scan(force=force).admitted.values():
             tier = files.tier_of(admitted)
             if is_shown(tier, private=private):

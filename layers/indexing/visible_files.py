@@ -23,7 +23,7 @@ from ..perimeter.admission import Perimeter
 from ..perimeter.admitted import Admitted, Skipped, read_admitted
 from ..perimeter.release import Released
 from ..text.decoding import decode
-from .extract import LARGE_FILE_BYTES, Blob, Job
+from .extract import LARGE_FILE_BYTES, Blob, Job, open_pdf_front_matter
 from .workers import Opened, ParseCache, Workers
 
 _PATH_LIKE = re.compile(r"[^\0\s'\"`:;,=()<>\[\]{}|]+")
@@ -169,20 +169,18 @@ class VisibleFiles:
         return None
 
     def _declared_tier(self, blob: Blob) -> Tier:
-        """Only a PDF goes to a parser. One without text, such as a scan, has no front matter."""
-        admitted, data, default = blob
-        if admitted.path.lower().endswith(".pdf"):
-            (opened,) = self.open([blob])
-            if isinstance(opened, Skipped) and opened.cause is SkipCause.BAD_DOCUMENT:
-                return note_tier(admitted.rule_tier, default, {})
-            return opened.tier if isinstance(opened, Released) else Tier.DO_NOT_EXTRACT
+        fields = self._front_matter(blob.admitted.path.lower(), blob.data)
+        return Tier.DO_NOT_EXTRACT if fields is None else note_tier(blob.admitted.rule_tier, blob.default_tier, fields)
+
+    def _front_matter(self, path: str, data: bytes) -> dict[str, str] | None:
+        """A note's fields. None if it may have a tier that cannot be read."""
+        if path.endswith(".pdf"):
+            return self.workers.run(open_pdf_front_matter, [data])[0]
         text = decode(data) or ""
-        if not admitted.path.lower().endswith(".ipynb"):
-            return note_tier(admitted.rule_tier, default, read_front_matter(text).fields)
         try:
-            return note_tier(admitted.rule_tier, default, notebook_front_matter(text))
-        except ValueError:  # as in the middle of a merge
-            return Tier.DO_NOT_EXTRACT if "tier" in text.lower() else note_tier(admitted.rule_tier, default, {})
+            return notebook_front_matter(text) if path.endswith(".ipynb") else read_front_matter(text).fields
+        except ValueError:  # a broken notebook, as in the middle of a merge
+            return None if "tier" in text.lower() else {}
 
     def _is_private_path(self, path: str) -> bool:
         if os.path.isdir(self.root / path):

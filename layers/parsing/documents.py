@@ -1,6 +1,7 @@
 """The one way from a file's bytes to its text and structure, whatever kind of file it is."""
 
 import json
+import math
 import posixpath
 import re
 import threading
@@ -27,7 +28,7 @@ _WITHOUT_STRUCTURE = frozenset(
     {"txt", "text", "adoc", "asciidoc", "org", "tex", "rdoc", "pod", "csv", "tsv", "log", "po", "pot", "eml", "srt"}
 )
 _SENTENCE = re.compile(r"^[^#]{0,80}?(?: [^\W\d_]++,?){5}")
-_SAMPLED_LINES = 200
+_SAMPLED_LINES, _FRONT_MATTER_LINES = 200, 100
 _BARE_RETURNS = "only carriage returns end its lines, which makes it one line; convert them to LF"
 _DATA_URI = re.compile(
     r"""(data:[\w.+-]*+/?[\w.+-]*+(?:;[\w=.+-]++)*+,)
@@ -94,6 +95,14 @@ def read_document(
     return Document(kind, text, Outline(problem=_BARE_RETURNS) if is_one_line else outline, dreams, fields)
 
 
+def pdf_front_matter(data: bytes) -> dict[str, str]:
+    """The fields at the top of a PDF, from its first pages alone. One without text, such as a scan, has none."""
+    try:
+        return read_front_matter("\n".join(_pdf_lines(data, _FRONT_MATTER_LINES)[0])).fields
+    except UnreadableError:
+        return {}
+
+
 def _outline_of_code(language: str | None, text: str) -> Outline:
     # tree-sitter stays unloaded where no structure is asked for
     from .code import outline_code
@@ -134,40 +143,39 @@ def _read_notebook(written: str, clean: Callable[[str], str], structure: bool) -
 
 
 def _read_pdf(data: bytes, clean: Callable[[str], str]) -> Document:
-    """The pages that have text, a blank line apart."""
-    lines: list[str] = []
-    outline = Outline()
-    for number, page in enumerate(_pdf_pages(data), 1):
-        if page.strip():
-            name, start = f"page {number}", len(lines) + 1
-            lines += split_lines(normalize(page).translate(_JOINS))
-            outline.symbols.append(Symbol(name, "", "page", start, start, start, len(lines), 0, name))
-            lines.append("")
+    lines, outline = _pdf_lines(data)
     if not lines:
         raise UnreadableError(SkipCause.BAD_DOCUMENT, "a PDF with no text layer")
     text = clean("\n".join(lines))
     return Document("pdf", text, outline, dreams_in_prose(text, outline), read_front_matter(text).fields)
 
 
-def _pdf_pages(data: bytes) -> list[str]:
+def _pdf_lines(data: bytes, enough: float = math.inf) -> tuple[list[str], Outline]:
+    """The pages that have text, a blank line apart. It stops after the page that gives it `enough` lines."""
     import pypdfium2
 
-    pages: list[str] = []
-    size = 0
+    lines, outline, size = list[str](), Outline(), 0
     try:
         with _PDFIUM, closing(pypdfium2.PdfDocument(data)) as document:
-            for page in document:
+            for number, page in enumerate(document, 1):
                 with closing(page), closing(page.get_textpage()) as layer:
-                    pages.append(layer.get_text_bounded())
-                size += len(pages[-1].encode())
+                    text = layer.get_text_bounded()
+                size += len(text.encode())
                 if size > MAX_FILE_BYTES:
                     raise UnreadableError(
                         SkipCause.BAD_DOCUMENT, f"a PDF with more than {MAX_FILE_BYTES:,} bytes of text"
                     )
+                if text.strip():
+                    name, start = f"page {number}", len(lines) + 1
+                    lines += split_lines(normalize(text).translate(_JOINS))
+                    outline.symbols.append(Symbol(name, "", "page", start, start, start, len(lines), 0, name))
+                    lines.append("")
+                if len(lines) >= enough:
+                    break
     except pypdfium2.PdfiumError as error:
         problem = "a PDF that needs a password" if "password" in str(error) else "a broken PDF"
         raise UnreadableError(SkipCause.BAD_DOCUMENT, problem) from error
-    return pages
+    return lines, outline
 
 
 def _shorten_data_uris(text: str) -> str:

@@ -23,9 +23,6 @@ from .admitted import Admitted, Skipped, size_limit
 from .file_list import Entries, FileList, folded, folders_above
 from .globs import compile_folder_filter, compile_globs
 
-__all__ = ["Admitted", "Perimeter", "Scan", "Skipped"]
-
-
 _HOW_TO_NARROW = "set `[index] include` and `exclude` in ridgeline.toml"
 
 _RESERVED_NAMES = {

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 
 from ...vaults.errors import BadInputError
 
-MAX_ALTERNATIVES = 256
+_MAX_ALTERNATIVES = 256
 
 _BRACES = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 _TOKEN = re.compile(r"\\.|\[[!^]?+\]?+[^\]]{0,100}+\]|.", re.DOTALL)
@@ -99,9 +99,9 @@ def _expand_patterns(patterns: Iterable[str]) -> list[str]:
                 ]
             elif glob:
                 expanded.append(glob)
-            if len(pending) + len(expanded) > MAX_ALTERNATIVES:
+            if len(pending) + len(expanded) > _MAX_ALTERNATIVES:
                 raise BadInputError(
-                    f"The glob {pattern[:60]!r} has over {MAX_ALTERNATIVES} alternatives. Use * instead."
+                    f"The glob {pattern[:60]!r} has over {_MAX_ALTERNATIVES} alternatives. Use * instead."
                 )
         spellings += expanded + [glob.replace("[", "[[]") for glob in expanded if "[" in glob]
     return spellings

@@ -13,8 +13,8 @@ from .corpus import CLASS, SOURCE, Corpus, File, Scores
 from .postings import Positions, idf
 from .question import CodeReference, Question
 
-K1, B = 1.2, 0.75
-IN_PATH, IN_BODY = (1 << SEARCHED_COLUMNS.index(column) for column in ("path", "body"))
+_K1, _B = 1.2, 0.75
+IN_PATH, _IN_BODY = (1 << SEARCHED_COLUMNS.index(column) for column in ("path", "body"))
 
 _MOST_TERMS = 32
 _AFTER_TITLE = 1 / 3
@@ -65,7 +65,7 @@ class Matches:
         """The same for each file."""
 
         # A project uses its own subjects in names and paths.
-        in_names = (stored["columns"] != IN_BODY).nonzero()[0].searchsorted(bounds)
+        in_names = (stored["columns"] != _IN_BODY).nonzero()[0].searchsorted(bounds)
         shares = np.sqrt((in_names[1:] - in_names[:-1] + 0.3) / (sizes + 2))
         shares += [_AS_CODE * (term in question.code) for term in self.terms]
         boosts = [_SUBJECT_TITLE_BOOST if term in title else 1 for term in self.terms]
@@ -144,7 +144,7 @@ def find_named(corpus: Corpus, question: Question) -> NamedTargets:
 
 def saturate(frequencies: np.ndarray, lengths: np.ndarray, mean_length: float) -> np.ndarray:
     """BM25's term-frequency part: repeats count for less and less, and for less in a long text."""
-    return frequencies * (K1 + 1) / (frequencies + K1 * (1 - B) + K1 * B / mean_length * lengths)
+    return frequencies * (_K1 + 1) / (frequencies + _K1 * (1 - _B) + _K1 * _B / mean_length * lengths)
 
 
 def line_bits(lines: NDArray[np.uint32]) -> NDArray[np.uint8]:

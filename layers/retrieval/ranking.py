@@ -19,7 +19,6 @@ from . import signals
 from .corpus import PROSE, Corpus, File, Positions, Scores
 from .graph import Graph
 from .matches import Matches, NamedTargets, find_named, relative
-from .postings import Lexicon
 from .question import Question
 from .superseded import newest_first, successors_first
 from .weights import WEIGHTS, Style, weights_for
@@ -96,11 +95,6 @@ class Searcher:
         self._graph.imports.catch_up()
         return self._graph
 
-    @property
-    def lexicon(self) -> Lexicon:
-        """The corpus's terms."""
-        return self.corpus.lexicon
-
     def rank(self, question: Question, visible: NDArray[np.bool_], hints: Hints = NO_HINTS) -> Ranking:
         """Ranks the visible chunks."""
         corpus = self.corpus
@@ -164,7 +158,7 @@ class Searcher:
         self, question: Question, matching: Positions, visible: NDArray[np.bool_]
     ) -> tuple[Positions, bool]:
         """The chunks that hold a name whole, and whether it is unknown. Then they are those with all its words."""
-        chunks_with = {term: self.lexicon.postings(term).positions for term in question.counts}
+        chunks_with = {term: self.corpus.lexicon.postings(term).positions for term in question.counts}
         code_terms = question.code & chunks_with.keys()
         unknown = {term for term in code_terms if not visible[chunks_with[term]].any()}
         if unknown:

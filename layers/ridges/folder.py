@@ -92,7 +92,7 @@ def fold_files(
         scores = Matches(corpus, read_question(focus)).file_scores
         focus_scores = {file.path: float(scores[file.number]) * _role_weight(file) for file in files}
     weights = {file.path: _role_weight(file) * _substance(corpus, file) for file in files}
-    overview = Overview(corpus, folder, files)
+    overview = _Overview(corpus, folder, files)
     opening = "" if focus or tokens < _LEAST_FOR_OVERVIEW else overview.text(int(tokens * _OVERVIEW_SHARE))
     ranked = rank_files(dict(sorted(weights.items())), edges, focus_scores, overview.part_of)
     return fold_folder(ranked, outline_of, tokens, opening and f"{opening}\nmain files:\n")
@@ -201,7 +201,7 @@ def _role_weight(file: File) -> float:
     return _ROLE_WEIGHTS.get(Role(file.stored.role), _OTHER_WEIGHT)
 
 
-class Overview:
+class _Overview:
     """What some files of one folder are, at a glance. `folder` is empty or ends in a slash."""
 
     def __init__(self, corpus: Corpus, folder: str, files: list[File]) -> None:

@@ -25,7 +25,8 @@ from ...vaults.journal.chain import Head
 from ...vaults.journal.store import Journal
 from ...vaults.roots import common_git_folder, git_folder_of, key_of, top_level
 from ...vaults.state import private_folder, remove_drafts, taking_turns, write_atomically
-from ..perimeter.admission import Admitted, Perimeter, Skipped
+from ..perimeter.admission import Perimeter
+from ..perimeter.admitted import Admitted, Skipped
 from ..perimeter.release import release
 from .manifest import (
     EMPTY_MANIFEST,

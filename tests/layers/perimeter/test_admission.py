@@ -4,8 +4,8 @@ import os
 import pytest
 
 from ridgeline.layers.perimeter import admission
-from ridgeline.layers.perimeter.admission import Admitted, Perimeter, Skipped
-from ridgeline.layers.perimeter.admitted import read_admitted
+from ridgeline.layers.perimeter.admission import Perimeter
+from ridgeline.layers.perimeter.admitted import Admitted, Skipped, read_admitted
 from ridgeline.vaults.errors import BadInputError, RefusedError
 from ridgeline.vaults.index.skip_causes import SkipCause
 from ridgeline.vaults.limits import MAX_FILE_BYTES, MAX_SOURCE_BYTES

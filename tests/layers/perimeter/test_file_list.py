@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from ridgeline.layers.perimeter.admission import Admitted, Perimeter
+from ridgeline.layers.perimeter.admission import Perimeter
+from ridgeline.layers.perimeter.admitted import Admitted
 from ridgeline.vaults.git import Git
 from ridgeline.vaults.index.skip_causes import SkipCause
 from ridgeline.vaults.settings import Settings
