@@ -11,6 +11,7 @@ import sys
 from types import SimpleNamespace
 from typing import Any, cast
 
+from ..vaults.home import is_set
 from .terminal import Invocation, exit_code_of
 from .transport import ServiceClient
 
@@ -38,7 +39,7 @@ _OBJECTS_PER_COLLECTION = 100_000
 
 def main() -> None:
     """Runs the command line, and exits with its code."""
-    if os.environ.get("RIDGELINE_DEBUG"):
+    if is_set("RIDGELINE_DEBUG"):
         import logging
 
         logging.basicConfig(level=logging.DEBUG)

@@ -28,6 +28,7 @@ from ..layers.ridges.file import FoldReply
 from ..layers.upkeep.coverage import Explanation
 from ..layers.upkeep.status import Status
 from ..vaults.errors import BadInputError, RefusedError, RidgelineError
+from ..vaults.home import absolute
 from ..vaults.limits import MAX_REPLY_BYTES
 from ..vaults.roots import find_root
 from .installer.survey import installed_agents
@@ -123,7 +124,7 @@ class Ridgeline:
 
     def add_vault(self, name: str, folder: str | os.PathLike[str], *, dream: bool = False) -> VaultList:
         """Indexes a folder and searches it with this project."""
-        folder = os.path.abspath(os.path.expanduser(folder))
+        folder = absolute(folder)
         return self._ask(VaultList, "index", locals(), action="vault", verb="add")
 
     def add_conversations(self) -> VaultList:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ..daemon.outcome import Outcome
 from ..daemon.server.protocol import NoDaemonError, SilentDaemonError, exchange, is_private, socket_folder, socket_path
 from ..vaults.errors import RefusedError
-from ..vaults.home import build, settings_folder, state_folder
+from ..vaults.home import absolute, build, is_set, settings_folder, state_folder
 
 if TYPE_CHECKING:
     from ..daemon.service import Service
@@ -28,9 +28,7 @@ class ServiceClient:
     def __init__(self, *, daemon: bool, once: bool = False) -> None:
         """`once` says that the process is ours and ends after one request, so that it may fork."""
         self._may_fork = once and sys.platform == "linux"  # the system libraries of macOS do not bear it
-        declined = any(
-            os.environ.get(name, "0") not in ("", "0") for name in ("RIDGELINE_NO_DAEMON", "RIDGELINE_DEBUG")
-        )
+        declined = is_set("RIDGELINE_NO_DAEMON") or is_set("RIDGELINE_DEBUG")
         self._use_daemon = daemon and not declined and sys.platform != "win32"
         self._home = state_folder()
         self._services: dict[str, Service] = {}
@@ -94,9 +92,7 @@ class ServiceClient:
 
 def agent_homes() -> dict[str, Any]:
     """The request fields that say where this user's agents keep their files."""
-    moved = {
-        name: os.path.abspath(os.path.expanduser(os.environ[name])) for name in _HOME_VARIABLES if os.environ.get(name)
-    }
+    moved = {name: absolute(os.environ[name]) for name in _HOME_VARIABLES if os.environ.get(name)}
     return {"user_home": os.path.expanduser("~"), "environment": moved}
 
 

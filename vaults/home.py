@@ -8,6 +8,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Literal
 
 VERSION = "0.2.0"
@@ -31,6 +32,16 @@ def state_folder() -> str:
 def settings_folder() -> str:
     """The folder of the user's own `ridgeline.toml`."""
     return _folder("XDG_CONFIG_HOME", "~/.config")
+
+
+def is_set(variable: str, environment: "Mapping[str, str]" = os.environ) -> bool:
+    """Whether one of our switches, such as `RIDGELINE_OFF`, is on: it has any value but 0."""
+    return environment.get(variable, "0") not in ("", "0")
+
+
+def absolute(path: "str | os.PathLike[str]") -> str:
+    """A path that a user gave, as it holds in any folder. Its links stay."""
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def real_path(path: "str | os.PathLike[str]") -> str:
@@ -72,7 +83,7 @@ def _in_form(form: 'Literal["NFC", "NFD"]', name: str) -> str:
 def _folder(variable: str, usual: str) -> str:
     """`RIDGELINE_HOME`, else the place that platformdirs names."""
     if chosen := os.environ.get("RIDGELINE_HOME"):
-        return os.path.abspath(os.path.expanduser(chosen))
+        return absolute(chosen)
     if sys.platform == "win32":
         base = os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/AppData/Local")
     else:

@@ -118,8 +118,3 @@ def write_output(path: Path, data: bytes) -> None:
             target.chmod(stat.S_IMODE(mode))
     except OSError as error:
         raise BadInputError(f"{path} cannot be written ({error.strerror}); name another file") from error
-
-
-def absolute(path: str) -> str:
-    """A path as the service must be given it, which runs in another folder."""
-    return os.path.abspath(os.path.expanduser(path))

@@ -8,10 +8,11 @@ from typing import Any
 import click
 
 from ...vaults.errors import RefusedError
+from ...vaults.home import absolute
 from ...vaults.limits import MAX_QUERY_BYTES
 from ..terminal import Invocation, say, warn
 from ..transport import agent_homes
-from .common import FILE, Group, absolute, actor_option, flag, read_input
+from .common import FILE, Group, actor_option, flag, read_input
 
 _BY_HAND = "paste what `ridgeline handoff resume` prints"
 

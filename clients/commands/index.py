@@ -4,9 +4,10 @@ from typing import Any
 
 import click
 
+from ...vaults.home import absolute
 from ..terminal import Invocation
 from ..transport import agent_homes
-from .common import FILE, FOLDER, Command, Group, absolute, flag, private_option, vault_option
+from .common import FILE, FOLDER, Command, Group, flag, private_option, vault_option
 
 _force_option = flag("--force", help="Index it even if it is your home folder, / or a tree of over 100,000 files.")
 

@@ -67,7 +67,7 @@ def install(
     from ..installer.plan import carry_out, plan_install
 
     options = {"--resume": resume, "--enforce": enforce, "--ridges": ridges}
-    flags = tuple(flag for flag, given in options.items() if given)
+    flags = tuple(name for name, is_given in options.items() if is_given)
     if flags and hooks is False:
         raise click.UsageError(f"{flags[0]} needs hooks, so leave out --no-hooks")
     wanted = True if flags else hooks

@@ -17,7 +17,7 @@ from itertools import filterfalse, pairwise
 from ...daemon.server.protocol import NoDaemonError, exchange
 from ...layers.transcripts.client_text import speaks_of_going_on
 from ...vaults.contacts import HOOKS, last_contacts, note_contact
-from ...vaults.home import SHARED_MEMORIES, build, settings_folder, state_folder
+from ...vaults.home import SHARED_MEMORIES, build, is_set, settings_folder, state_folder
 from .translation import (
     added_context,
     amended_task,
@@ -81,7 +81,7 @@ def _answer(client: str, flags: list[str], started: float) -> None:
         if "enforce" in event and (reason := _denial_without_daemon(event | {"actor": "agent"})):
             _print(denial(client, reason))
         return
-    event |= {"quiet": _is_set("RIDGELINE_OFF"), "ridges": "--ridges" in flags, "process": os.getpid()}
+    event |= {"quiet": is_set("RIDGELINE_OFF"), "ridges": "--ridges" in flags, "process": os.getpid()}
     is_start = event["kind"] == "start"
     notice = _first_step(event["root"]) if "--plugin" in flags and is_start and not event["quiet"] else {}
     note_contact(state_folder(), event["root"], client, HOOKS)
@@ -224,7 +224,7 @@ def _ask_about_event(event: dict, started: float) -> dict:
 
 def _ask_daemon(event: dict, silence: float, deadline: float) -> dict | None:
     """The daemon's answer, or None if it gave none."""
-    if _is_set("RIDGELINE_NO_DAEMON"):
+    if is_set("RIDGELINE_NO_DAEMON"):
         return None
     # A daemon that is older, or that reads other tiers, must not answer.
     header = {"channel": "event", "build": build(), "settings": settings_folder()}
@@ -261,10 +261,6 @@ def _denial_without_daemon(event: dict) -> str | None:
 
     home, call = state_folder(), event["enforce"]
     return denial(home, event["root"], event["conversation"], event["actor"], call["tool"], call["input"], event["cwd"])
-
-
-def _is_set(variable: str) -> bool:
-    return os.environ.get(variable, "0") not in ("", "0")
 
 
 def _is_installed_too(client: str, report: dict) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...vaults.home import real_path
+from ...vaults.home import absolute, real_path
 from ...vaults.roots import common_git_folder, git_folder_of, top_level
 from ..hooks.translation import TOOL_PREFIXES
 from ..mcp.tools import TOOLS
@@ -92,7 +92,7 @@ class Agent:
 def _folder(variable: str, under_home: str = "") -> Path:
     """The folder that a variable names, or else its usual place."""
     chosen = os.environ.get(variable)
-    return Path(os.path.abspath(os.path.expanduser(chosen))) if chosen else Path.home() / under_home
+    return Path(absolute(chosen)) if chosen else Path.home() / under_home
 
 
 def _claude(root: Path, scope: str) -> Layout:

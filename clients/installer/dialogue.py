@@ -47,7 +47,7 @@ def set_up(
 
     def note_fault(fault: str) -> None:
         faults.append(fault)
-        warn(one_line(fault))
+        warn(fault)
 
     def try_each(agents: list[Agent], step: Callable[[Callable[[], Plan]], Plan]) -> list[Plan]:
         plans = []
@@ -114,8 +114,7 @@ def _propose(plans: list[Plan], agreed: bool, stream: TextIO) -> None:
 
 
 def _say_what_was_set_up(plans: list[Plan], indexed: str, learnt: str) -> None:
-    for warning in dict.fromkeys(warning for plan in plans for warning in plan.warnings):
-        warn(one_line(warning))
+    warn(*dict.fromkeys(warning for plan in plans for warning in plan.warnings))
     connected = f"Ridgeline is in {', '.join(plan.agent.title for plan in plans) or 'no agent'}."
     steps = _step_lines([step for plan in plans for step in _next_steps(plan, indexed=bool(indexed))])
     say("\n".join(filter(None, [connected, *steps, indexed, learnt[:1].upper() + learnt[1:]])))

@@ -32,7 +32,7 @@ _TOML_TOKEN = re.compile(
 
 def document_for(path: Path, text: str) -> "Document":
     """The text of the settings file at `path`, parsed. Raises ValueError if it is not valid."""
-    return TomlText(text) if path.suffix == ".toml" else JsonText(text)
+    return _TomlText(text) if path.suffix == ".toml" else JsonText(text)
 
 
 class Document(ABC):
@@ -321,7 +321,7 @@ def _dump_item(key: str | int, value: Any, indent: str | None, text: str) -> str
     return item if indent is None else _newline_of(text) + indent + item
 
 
-class TomlText(Document):
+class _TomlText(Document):
     """TOML. A whole table is added and cut as text, because tomlkit takes the comments after a table to be part of it.
 
     tomlkit does the rest: single values, and tables written inline. It is slow to load, and reading does not need it.

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from ...daemon.outcome import Outcome
 from ...vaults.contacts import SERVER, note_contact
 from ...vaults.errors import RidgelineError
-from ...vaults.home import VERSION, state_folder
+from ...vaults.home import VERSION, is_set, state_folder
 from ..terminal import at_terminal, warn
 from ..transport import ServiceClient
 from .rpc import ErrorCode, Json, Peer, ProtocolError, Question, Request
@@ -206,7 +206,7 @@ class _Session:
 
     def _briefing_once(self, root: str) -> str:
         """The project's briefing, with the first reply from it, for an agent that has no hooks to give it."""
-        if root in self._briefed or os.environ.get("RIDGELINE_OFF", "0") not in ("", "0"):
+        if root in self._briefed or is_set("RIDGELINE_OFF"):
             return ""
         self._briefed.add(root)
         who = {"actor": self._actor, "conversation": self._conversation}

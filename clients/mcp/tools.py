@@ -87,8 +87,14 @@ class Tool(NamedTuple):
         return {"type": "object", "properties": {"root": _TEXT} | self.properties, **required}
 
     def checked(self, arguments: Json) -> Json:
-        """The arguments of a call, as the schema has them. The service checks their values."""
-        return read_arguments(arguments, self.schema())
+        """The arguments that were really given, with the schema's names and types. The service checks their values."""
+        properties = self.schema()["properties"]
+        given = _typed(arguments, properties, verbatim=self.required)
+        if "name" in properties and not given.get("impact"):  # `refs` may be asked for the word null
+            given = _typed(arguments, properties, verbatim=["name"])
+        if missing := [name for name in self.required if name not in given]:
+            raise BadInputError(f"{missing[0]} is required")
+        return given
 
 
 def in_tool_terms(outcome: Outcome) -> str:
@@ -203,17 +209,6 @@ TOOLS = {
         read_only=False,
     ),
 }
-
-
-def read_arguments(arguments: Json, schema: Json) -> Json:
-    """The arguments that were really given, under their names in a tool's `schema` and with its types."""
-    properties, required = schema["properties"], schema.get("required", [])
-    given = _typed(arguments, properties, verbatim=required)
-    if "name" in properties and not given.get("impact"):  # `refs` may be asked for the word null
-        given = _typed(arguments, properties, verbatim=["name"])
-    if missing := [name for name in required if name not in given]:
-        raise BadInputError(f"{missing[0]} is required")
-    return given
 
 
 def _typed(arguments: Json, properties: Json, verbatim: Collection[str]) -> Json:

@@ -102,8 +102,7 @@ def _client_folder() -> Path | None:
     """The project that the client started the server in, unless that folder is gone."""
     named = os.environ.get("CLAUDE_PROJECT_DIR", "")
     if os.path.isdir(named):
-        folder = find_root(named)
-        return checkout_of(folder)
+        return checkout_of(find_root(named))
     try:
         os.getcwd()
     except OSError:

@@ -13,6 +13,7 @@ from ...layers.reply import Reply
 from ...layers.request import Request, Text
 from ...layers.text.display import one_line
 from ...vaults.errors import RefusedError
+from ...vaults.home import is_set
 from ...vaults.registry import prepare_for_moves
 from ...vaults.switches import (
     clear_halt,
@@ -136,7 +137,7 @@ def _codex_terminal_is_off(hook_process: int, folder: Path) -> bool | None:
         terminals = [process for process in psutil.process_iter() if _is_terminal_in(process, folder)]
         if terminals:
             newest = max(terminals, key=psutil.Process.create_time)
-            return newest.environ().get("RIDGELINE_OFF", "0") not in ("", "0")
+            return is_set("RIDGELINE_OFF", newest.environ())
     return None
 
 

@@ -311,7 +311,7 @@ def _last_tests(
         attempt = read_attempt(step.text, step.exit_code, step.output)
         if attempt and attempt.step.job.kind == "test" and attempt.passed is not None:
             verdict = "passed" if attempt.passed else "failed" if attempt.ran_tests else "did not start"
-            run = ", ".join(filter(None, [attempt.summary.strip("= "), *attempt.failed_tests[:_MOST_DEAD_ENDS]]))
+            run = ", ".join(filter(None, [attempt.summary, *attempt.failed_tests[:_MOST_DEAD_ENDS]]))
             is_safe = not step.tainted and _is_harmless(run, private.visible) and not private.are_quoted_in(run)
             return verdict + edited_since, _line(run) if is_safe else ""
     return "", ""

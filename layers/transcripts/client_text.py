@@ -6,7 +6,7 @@ The hook imports this, so it needs nothing but `re`.
 import re
 from collections.abc import Iterable
 
-LOST_ENDING = "(the client cut off the end of this output; `ridgeline run` would keep it)"
+_LOST_ENDING = "(the client cut off the end of this output; `ridgeline run` would keep it)"
 GEMINI_APPROVAL = "Plan approved"
 
 GOES_ON = (
@@ -46,13 +46,13 @@ def speaks_of_going_on(prompt: str) -> bool:
 
 
 def claude_failure_output(output: str) -> str:
-    """A failed command's output, or `LOST_ENDING` if what looks like its end is really its middle.
+    """A failed command's output. If what looks like its end is really its middle, only a line that says so.
 
     Claude Code keeps the first 30,000 characters, and then takes out the middle of those.
     """
     cut = re.search(_CLAUDE_CUT, output)
     if cut and len(output) + int(cut[1]) >= _CLAUDE_KEPT_CHARS:
-        return LOST_ENDING
+        return _LOST_ENDING
     return output
 
 

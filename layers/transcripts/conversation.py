@@ -46,7 +46,7 @@ from .taint import PrivateFiles, safe_events
 from .user_words import MIN_REQUEST_BYTES, Rule, only_thanks, rules_in, sets_a_task, title_of
 
 MAX_TURNS = 500
-MAX_STEPS = 2000
+_MAX_STEPS = 2000
 _TEXT_CHARS, _HEAD_CHARS, _TAIL_CHARS, _EDIT_CHARS = 8000, 2000, 4000, 2000
 _MOST_DEAD_ENDS = 10
 _OPENING_TURNS = 10
@@ -190,7 +190,7 @@ class _Notes:
 
     def __init__(self, cwd: str) -> None:
         self.turns = [_Turn(UserMessage("", ""))]
-        self.steps: deque[Command | FileEdit] = deque(maxlen=MAX_STEPS)
+        self.steps: deque[Command | FileEdit] = deque(maxlen=_MAX_STEPS)
         self.commit = ""
         self.attention = Attention(cwd)
         self.has_looked = self.tainted = False
