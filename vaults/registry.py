@@ -16,10 +16,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from .database import connect
 from .errors import BadInputError, RefusedError
-from .journal.forgotten import ForgottenWords
+from .journal.forgotten import Forgotten, ForgottenWords
 from .journal.location import find_folder, last_place, make_folder, migrate_origin, note_place
+from .journal.store import Journal
 from .roots import key_of, top_level
-from .state import private_folder, save_model, taking_turns
+from .state import load_model, private_folder, save_model, taking_turns
 from .switches import switch_file
 
 HISTORY, CONVERSATIONS = "history", "conversations"
@@ -140,6 +141,18 @@ def load_choice(home: Path, root: Path) -> ConversationVault | None:
         return None
     except ValidationError as error:
         raise RefusedError(f"{file} is damaged or from a newer Ridgeline; upgrade, or move it away") from error
+
+
+def forgotten_in(journal: Journal, since: float = 0) -> list[ForgottenWords]:
+    """What was forgotten in a repository from that time on. Whatever stores a transcript's words must leave it out.
+
+    The first release left the journal's marks empty, and kept the words' digests with the choice of conversations.
+    """
+    marks = [entry.record for entry in journal.read(Forgotten) if entry.time >= since]
+    found = [mark.words for mark in marks if mark.words]
+    if len(found) < len(marks) and (choice := load_model(choice_file(journal.home, journal.root), ConversationVault)):
+        found += [each.model_copy(update={"salt": choice.salt}) for each in choice.forgotten]
+    return found
 
 
 def is_attached(home: Path, root: Path) -> bool:

@@ -27,9 +27,17 @@ from ...layers.text.display import counted
 from ...vaults.database import delete_database, with_rebuild
 from ...vaults.errors import BadInputError, RefusedError
 from ...vaults.index.messages import CONVERSATIONS_FILE, HISTORY_FILE, Coverage, MessageIndex
-from ...vaults.journal.forgotten import Forgotten, forgotten_in
+from ...vaults.journal.forgotten import Forgotten
 from ...vaults.limits import HISTORY_WAIT_SECONDS, INDEX_WAIT_SECONDS, MAX_POINTERS, MAX_ROUNDS
-from ...vaults.registry import CONVERSATIONS, HISTORY, changing_choice, choice_file, is_attached, load_choice
+from ...vaults.registry import (
+    CONVERSATIONS,
+    HISTORY,
+    changing_choice,
+    choice_file,
+    forgotten_in,
+    is_attached,
+    load_choice,
+)
 from ...vaults.state import index_folder, locked
 from ..context import RequestContext, visible_files_of
 
@@ -113,7 +121,7 @@ def add_conversations(context: RequestContext, user_home: Path, environment: dic
     with changing_choice(context.pool.home, context.project.root) as choice:
         choice.attached, choice.user_home, choice.environment = True, str(user_home), environment
     notes = []
-    if context.project.journal.count(Forgotten) > len(choice.forgotten) + len(forgotten_in(context.project.journal)):
+    if context.project.journal.count(Forgotten) > len(forgotten_in(context.project.journal)):
         notes.append("the words of memories that an earlier release forgot may be found in it")
 
     def summary(index: MessageIndex, coverage: Coverage) -> list[str]:

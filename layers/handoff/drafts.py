@@ -10,8 +10,9 @@ import shlex
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ...vaults.journal.forgotten import forgotten_in, model_without_forgotten
+from ...vaults.journal.forgotten import model_without_forgotten
 from ...vaults.journal.store import Journal
+from ...vaults.registry import forgotten_in
 from ..indexing.visible_files import VisibleFiles
 from ..perimeter.safe_lines import redacted_line, untrusted_line
 from ..receipts import runs as recorded

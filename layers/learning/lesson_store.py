@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ...vaults.journal.forgotten import Forgotten, without_forgotten
 from ...vaults.journal.store import Entry
+from ...vaults.registry import forgotten_in
 from ...vaults.roots import same_place_in_worktrees
 from ..indexing.visible_files import VisibleFiles
 from ..memory.records import LESSON, Change, Marking, Memory, day_of
@@ -150,14 +151,15 @@ class LessonStore:
         stored = [entry.record for entry in self._experiences()]
         seen = set(map(_identity, stored))
         spoken_of = {command for experience in stored for command in _commands_in(experience)}
-        marks, fresh = None, []
+        marks, forgotten, fresh = None, [], []
         for experience in experiences:
             matters = experience.instead_of or experience.job in CHECKS or experience.recipe.text in spoken_of
             if not matters or _identity(experience) in seen:
                 continue
-            marks = self.store.journal.read(Forgotten) if marks is None else marks
+            if marks is None:
+                marks, forgotten = self.store.journal.read(Forgotten), forgotten_in(self.store.journal)
             name, words = _lesson_id(experience, {mark.key: mark.time for mark in marks}), _words_of(experience)
-            is_forgotten = without_forgotten(words, [mark.record.words for mark in marks if mark.record.words]) != words
+            is_forgotten = without_forgotten(words, forgotten) != words
             if name and not is_forgotten and not names_private(visible, words, experience.recipe.folder):
                 seen.add(_identity(experience))
                 spoken_of.update(_commands_in(experience))

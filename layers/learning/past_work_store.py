@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from ...vaults.journal.forgotten import Forgotten, model_without_forgotten
 from ...vaults.journal.store import Journal
+from ...vaults.registry import forgotten_in
 from ...vaults.roots import checkout_of
 from ..git.worktree import git_position
 from ..retrieval.question import Question, read_question
@@ -54,8 +55,7 @@ class WorkStore:
         if not works:
             return
         with journal.transaction():
-            marks = journal.read(Forgotten)
-            gone, words = {mark.key for mark in marks}, [mark.record.words for mark in marks if mark.record.words]
+            gone, words = {mark.key for mark in journal.read(Forgotten)}, forgotten_in(journal)
             for work in (model_without_forgotten(work, words) for work in works if work.id not in gone):
                 older = journal.read(Work, key=work.id)
                 work = merged(older[-1].record, work) if older else work

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from ...vaults.errors import BadInputError, RefusedError
-from ...vaults.journal.forgotten import Forgotten, without_forgotten
+from ...vaults.journal.forgotten import without_forgotten
+from ...vaults.registry import forgotten_in
 from ..git.worktree import git_position, is_committed
 from ..indexing.visible_files import VisibleFiles
 from ..memory.citations import file_digest, fingerprint
@@ -58,8 +59,7 @@ def learn_rules(repositories: Repositories, rules: Iterable[Rule], actor: str, c
             store = repositories.stores_at(tops.pop() if len(tops) == 1 else repositories.root).lessons.store
             store.sync()
             since = (rule.at or store.journal.clock()) if rule.strong else 0
-            marks = [mark for mark in store.journal.read(Forgotten) if mark.time >= since]
-            is_forgotten = without_forgotten(text, [mark.record.words for mark in marks if mark.record.words]) != text
+            is_forgotten = without_forgotten(text, forgotten_in(store.journal, since)) != text
             is_known = rule.at and any(note.memory or not rule.strong for note in store.notes(sameness=sameness(text)))
             if is_forgotten or is_known or names_private(visible, text) or private.are_quoted_in(text):
                 continue

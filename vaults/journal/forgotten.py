@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from .store import Journal, Record
+from .store import Record
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -53,11 +53,6 @@ def forgotten_words(text: str) -> ForgottenWords:
     return ForgottenWords(count=len(words), hint=hint, digest=_digest(words, salt), alone=alone, salt=salt)
 
 
-def forgotten_in(journal: Journal) -> list[ForgottenWords]:
-    """All that was forgotten in a repository. Whatever stores words from a transcript must leave these out."""
-    return [entry.record.words for entry in journal.read(Forgotten) if entry.record.words]
-
-
 def model_without_forgotten(model: M, forgotten: Sequence[ForgottenWords]) -> M:
     """A copy of a model with the forgotten words blanked out of all its texts. Not those too few to tell."""
     distinctive = [each for each in forgotten if not each.alone]
@@ -89,7 +84,8 @@ def without_forgotten(text: str, forgotten: Sequence[ForgottenWords], salt: str 
     for at, word in enumerate(words):
         for each in by_hint.get(_hint(word), ()):
             if _digest(words[at : at + each.count], each.salt or salt) == each.digest:
-                pieces += [text[covered_to : found[at].start()], BLANK]
+                if found[at].start() >= covered_to:
+                    pieces += [text[covered_to : found[at].start()], BLANK]
                 covered_to = max(covered_to, found[at + each.count - 1].end())
     return "".join([*pieces, text[covered_to:]])
 

@@ -128,7 +128,7 @@ class Journal:
         self._given_folder = folder
         self.clock = clock
         self.root = root
-        self._home = home
+        self.home = home
         self._writing = threading.local()
         self._known_damage: tuple[str, int] | None = None  # the fault, and the inode of the file that had it
 
@@ -139,7 +139,7 @@ class Journal:
     @property
     def folder(self) -> Path | None:
         """The journal's folder, or None until the first write. What is derived from it may be kept there too."""
-        return self._given_folder or find_folder(self._home, self.root)
+        return self._given_folder or find_folder(self.home, self.root)
 
     @contextmanager
     def transaction(self, wait: float = _WAIT_SECONDS) -> Iterator[None]:
@@ -333,7 +333,7 @@ class Journal:
 
     @contextmanager
     def _locked(self, wait: float) -> Iterator[Path]:
-        folder = self._given_folder or make_folder(self._home, self.root)
+        folder = self._given_folder or make_folder(self.home, self.root)
         with taking_turns(folder / _LOCK, "writing the journal", wait):
             yield folder
 

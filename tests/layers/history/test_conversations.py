@@ -1,7 +1,10 @@
 """Past conversations as a vault that the user may add."""
 
+import json
+
 import pytest
 
+from ridgeline.vaults.journal.forgotten import Forgotten
 from ridgeline.vaults.registry import choice_file
 from support.remembering import files_with
 from support.transcripts import Claude, Codex, Gemini, reading
@@ -88,6 +91,20 @@ def test_forgotten_words_stay_out_of_a_vault_and_a_handoff_that_come_later(app, 
     app.ask("handoff", action="write", auto=True, transcript=str(log.path))
     assert "since (forgotten)" in (app.root / "THINKING_HANDOFF.md").read_text()
     assert files_with(scratch_home, "zanzibar") == []
+
+
+def test_what_the_first_release_forgot_stays_out_of_handoffs_and_of_what_is_learnt(app, agents):
+    log = Claude(agents, app.root).user("The okapi cache must be flushed nightly. Remember that.").say("Noted.")
+    words = {"count": 7, "hint": 230, "digest": "28c9573ab6ad716c", "alone": False}
+    choice = {"attached": True, "user_home": str(agents), "salt": "c3815378f236421cb3593387dc1a8bc8"}
+    file = choice_file(app.service.pool.home, app.root)
+    write(file.parent, {file.name: json.dumps(choice | {"forgotten": [words]})})
+    app.journal.append(Forgotten(), "user", key="m0123456789", time=1_900_000_000)  # after it was said
+    assert said(app, "remember") == ["1 (forgotten). Remember that.", "1 Noted."]
+    app.ask("handoff", action="write", auto=True, transcript=str(log.path))
+    assert app.ask("night", action="learn", consent=True, user_home=str(agents))["conversations"] == 1
+    assert "okapi" not in (app.root / "THINKING_HANDOFF.md").read_text()
+    assert files_with(app.service.pool.home, "okapi") == []
 
 
 def test_a_stored_choice_of_format_1_opens_and_a_newer_one_is_refused(app, agents):
