@@ -179,6 +179,50 @@ def can_be_sealed(perimeter: Perimeter, path: str) -> bool:
     return True
 
 
+def write_anchor(root: Path, manifest: Manifest, journal: Journal) -> str | None:
+    """Commits an anchor if something changed, and returns the latest. None outside git, or with nothing to anchor."""
+    if (ref := anchor_ref(root)) is None:
+        return None
+    git, head, last = Git(root), journal.head(), Git(root, or_nothing=True).object_named(ref)
+    if not (last or manifest.files or head.seq):
+        return None
+    files = {_HEAD_FILE: f"{json.dumps(head._asdict())}\n".encode(), "seals.json": manifest.encode()}
+    try:
+        blobs = {name: git.text(*_STORE, "--no-filters", stdin=data) for name, data in files.items()}
+        tree = git.text("mktree", stdin="".join(f"100644 blob {blob}\t{name}\n" for name, blob in blobs.items()))
+        if last and tree == git.object_named(f"{last}^{{tree}}"):
+            return last
+        commit = git.text(*_STORE, "-t", "commit", stdin=_commit_text(root, journal, tree, last))
+        git.output("update-ref", "--no-deref", ref, commit, last)
+    except GitError as error:
+        raise RefusedError(f"the anchor was not written; {error}") from error
+    return commit
+
+
+def anchor_ref(root: Path) -> str | None:
+    """Names the ref that holds a project's anchors.
+
+    Each worktree has its own seals, so its own ref. None outside git.
+    """
+    top = top_level(root)
+    git_folder = git_folder_of(top) if top else None
+    if top is None or git_folder is None:
+        return None
+    checkout = "main" if git_folder == common_git_folder(root) else f"worktree-{git_folder.name}"
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", "-".join([checkout, *root.relative_to(top).parts]))
+    return f"refs/ridgeline/anchors/{name}"
+
+
+def anchored_head(root: Path) -> Head:
+    """Reads the journal's head from the last anchor: that of an empty journal if there is none."""
+    ref = anchor_ref(root)
+    try:
+        record = json.loads((ref and Git(root).blob(f"{ref}:{_HEAD_FILE}")) or b"")
+        return Head(int(record["seq"]), str(record["hash"]))
+    except (ValueError, LookupError, TypeError):
+        return Head()
+
+
 def _resolve_folders(path: Path) -> Path:
     """Follows the links among a path's folders, but not a last part that links to a file."""
     path = Path(os.path.abspath(path))
@@ -225,50 +269,6 @@ def _prepare_path(root: Path, path: str) -> Path:
             raise RefusedError(f"{folder} is not a plain folder, so {path} is not written; move it away")
         folder.mkdir(exist_ok=True)
     return root / path
-
-
-def write_anchor(root: Path, manifest: Manifest, journal: Journal) -> str | None:
-    """Commits an anchor if something changed, and returns the latest. None outside git, or with nothing to anchor."""
-    if (ref := anchor_ref(root)) is None:
-        return None
-    git, head, last = Git(root), journal.head(), Git(root, or_nothing=True).object_named(ref)
-    if not (last or manifest.files or head.seq):
-        return None
-    files = {_HEAD_FILE: f"{json.dumps(head._asdict())}\n".encode(), "seals.json": manifest.encode()}
-    try:
-        blobs = {name: git.text(*_STORE, "--no-filters", stdin=data) for name, data in files.items()}
-        tree = git.text("mktree", stdin="".join(f"100644 blob {blob}\t{name}\n" for name, blob in blobs.items()))
-        if last and tree == git.object_named(f"{last}^{{tree}}"):
-            return last
-        commit = git.text(*_STORE, "-t", "commit", stdin=_commit_text(root, journal, tree, last))
-        git.output("update-ref", "--no-deref", ref, commit, last)
-    except GitError as error:
-        raise RefusedError(f"the anchor was not written; {error}") from error
-    return commit
-
-
-def anchor_ref(root: Path) -> str | None:
-    """Names the ref that holds a project's anchors.
-
-    Each worktree has its own seals, so its own ref. None outside git.
-    """
-    top = top_level(root)
-    git_folder = git_folder_of(top) if top else None
-    if top is None or git_folder is None:
-        return None
-    checkout = "main" if git_folder == common_git_folder(root) else f"worktree-{git_folder.name}"
-    name = re.sub(r"[^A-Za-z0-9_-]", "_", "-".join([checkout, *root.relative_to(top).parts]))
-    return f"refs/ridgeline/anchors/{name}"
-
-
-def anchored_head(root: Path) -> Head:
-    """Reads the journal's head from the last anchor: that of an empty journal if there is none."""
-    ref = anchor_ref(root)
-    try:
-        record = json.loads((ref and Git(root).blob(f"{ref}:{_HEAD_FILE}")) or b"")
-        return Head(int(record["seq"]), str(record["hash"]))
-    except (ValueError, LookupError, TypeError):
-        return Head()
 
 
 def _commit_text(root: Path, journal: Journal, tree: str, parent: str) -> str:
