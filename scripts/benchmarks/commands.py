@@ -1,4 +1,3 @@
-#!/usr/bin/env python
 """Times every command, MCP tool and hook, and the API's main calls, on copies of some projects. Prints one table.
 
 A round is a piece of work from start to end, with a daemon running: a file is edited, and each row runs once. The table

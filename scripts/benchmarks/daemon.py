@@ -1,4 +1,3 @@
-#!/usr/bin/env python
 """Measures the daemon, the MCP server and the hooks on a copy of a project, and says which targets hold.
 
 Without questions it measures only the start of the MCP server.

@@ -1,4 +1,3 @@
-#!/usr/bin/env python
 """Times handoffs on a copy of a Python project with a warm daemon, then a journal of 100,000 entries.
 
 Exits 1 if writing or checking a handoff takes a second or more.

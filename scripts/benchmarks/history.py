@@ -1,4 +1,3 @@
-#!/usr/bin/env python
 """Times the vault `history` on a generated repository, beside `git log --grep`.
 
 Each commit edits one to three of 2,000 files. Its message has 6 words in the title and 40 in the body, drawn from

@@ -1,4 +1,3 @@
-#!/usr/bin/env python
 """Measures what memories cost.
 
   speed     with an empty journal, and with 100,000 memories in it

@@ -1,7 +1,6 @@
-#!/usr/bin/env python
 """Measures redaction in both directions, and its speed.
 
-Usage: scripts/benchmarks/redaction.py [CORPUS]... [--forms FILE] [--show]
+Usage: python scripts/benchmarks/redaction.py [CORPUS]... [--forms FILE] [--show]
 A file of forms has one on each line: those with a secret, then `=====`, then those without. `⏎` is a line break, and
 `<P>` and the other keys of `VALUES` stand for made-up values. The default forms are model-written and model-labelled,
 and the rules have been fitted to them, so judge a change on new ones. Each corpus gives a seeded sample of files. They

@@ -1,4 +1,3 @@
-#!/usr/bin/env python
 """Eight clients edit and ask while the daemon is killed now and then. A failed or stale answer, or an orphan, fails.
 
 The daemon's memory is a sawtooth: edits pile up until it loads the index again, after 3,000 of them or a tenth of the

@@ -1,4 +1,3 @@
-#!/usr/bin/env python
 """Measures indexing and answering on a copy of a project, beside its peers, and says which targets hold.
 
 A set is JSON Lines of `{"corpus", "query"}`, each query a whole issue whose first line is its title.

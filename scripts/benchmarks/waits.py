@@ -1,4 +1,3 @@
-#!/usr/bin/env python
 """Measures, on a copy of a Python project, where an agent would wait, and says which targets hold.
 
   cold      a query with no daemon, beside a bare start of Python

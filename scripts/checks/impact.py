@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
 """Measures `impact --tests` against real coverage: of the test files that run a function, how many does it select?
 
-    scripts/checks/impact.py PROJECT --tests GLOB --run COMMAND --coverage FOLDER [--peer COMMAND]
+    python scripts/checks/impact.py PROJECT --tests GLOB --run COMMAND --coverage FOLDER [--peer COMMAND]
 
 COMMAND runs the tests of one file, {test}, in PROJECT, and writes their coverage to {out} as LCOV or as a Go cover
 profile. Results are kept in FOLDER and used again. The peer's command prints the tests for a changed file, {file}.

@@ -1,4 +1,3 @@
-#!/usr/bin/env python
 """Plays the README's first screen on a small project in a scratch home, and puts what Ridgeline said into the README.
 
 Each example is the fenced block after a comment `<!-- shows NAME -->`. The agent is played by this script, which writes

@@ -243,4 +243,4 @@ class FileRecord(NamedTuple):
     uses: str = ""
     """What `impact` needs of a file of code. It is not loaded for searching."""
     parsed: bytes = b""
-    """For a large file, its whole text and outline, as `layers/indexing/large_files.py` packs them."""
+    """For a large file, its whole text and outline, as `Released.stored` packs them."""
