@@ -13,6 +13,7 @@ from ..git.worktree import repository_top
 from ..history.commits import changed_symbols, versions_at
 from ..indexing.visible_files import VisibleFiles
 from ..parsing.outline import Document
+from ..perimeter.admitted import Skipped
 from ..perimeter.release import Released
 from ..redaction.redact import MARK
 from ..text.decoding import split_lines, storable
@@ -141,7 +142,8 @@ def _compare_all(visible: VisibleFiles, commit: str, differing: list[str], most_
     files, private = [], set(differing) - set(named)
     for path in paths:
         old, new = before.get(path), visible.view(path).document
-        if isinstance(old, Released) and not visible.shows(old.tier):
+        was_closed = isinstance(old, Skipped) and old.cause.is_do_not_extract
+        if was_closed or (isinstance(old, Released) and not visible.shows(old.tier)):
             private.add(path)
         elif isinstance(old, Released) or (old is None and new):
             files.append(_compare(path, old.document if old else None, new))

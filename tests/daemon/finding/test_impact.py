@@ -105,6 +105,14 @@ def test_private_code_is_followed_and_not_named(shop):
     assert " bill.py" not in impact.as_text()
 
 
+@pytest.mark.parametrize("tier", ["private", "do_not_extract"])
+def test_a_deleted_note_that_had_made_itself_private_is_not_named(shop, tier):
+    write(shop.root, {"severance.md": f"---\ntier: {tier}\n---\nAnn leaves\n"})
+    commit(shop.root)
+    (shop.root / "severance.md").unlink()
+    assert "severance" not in shop.impact().model_dump_json()
+
+
 def test_a_call_on_an_unknown_object_is_unsure_and_needs_a_test_that_makes_one(open_project):
     store = "class {0}:\n    def save(self):\n        pass\n"
     test = "from stores import {0}\nfrom keep import keep\n\n\ndef test_it():\n    keep({0}())\n"
