@@ -16,7 +16,7 @@ from ..layers.shell.lines import started_commands
 from ..layers.text.decoding import decode
 from ..layers.text.display import listed, one_line
 from ..vaults.errors import RidgelineError
-from ..vaults.home import real_path, settings_folder
+from ..vaults.home import is_set, real_path, settings_folder
 from ..vaults.limits import MAX_EVENT_BYTES
 from .config_integrity import may_configure_tests, sealed_configuration
 from .edit.check import Finding, check_content, check_seal
@@ -65,7 +65,7 @@ def denial(
         caller = _Caller(Path(home), Path(real_path(root)), Path(cwd or root), f"{client}:{conversation}")
         reason = _reason_to_deny(caller, tool, tool_input if isinstance(tool_input, dict) else {"command": tool_input})
     except Exception:
-        if os.environ.get("RIDGELINE_DEBUG"):
+        if is_set("RIDGELINE_DEBUG"):
             raise
         return None
     return f"Ridgeline refused this. {one_line(reason)}" if reason else None

@@ -129,9 +129,9 @@ class RunLog:
         """
         journal, spelling = self._journal, command.spelling
         key = run_key(self._place, self.tree, spelling)
-        for pending in reversed(read_pending(journal.root, Run)):
-            if pending.entry.key == key:
-                return pending.entry.record
+        for run in reversed([pending.entry.record for pending in read_pending(journal.root, Run)]):
+            if run.tree and run_key(run.place, run.tree, run.command) == key:
+                return run
         found = journal.read(Run, key=key, last=1)
         if not found and MARK in spelling:
             found = [each for each in self.recent() if (each.record.tree, each.record.command) == (self.tree, spelling)]

@@ -4,10 +4,12 @@ import pytest
 
 from ridgeline.layers.handoff.records import Brief, Claim, Handoff, Trap
 from ridgeline.layers.memory.records import Memory
-from ridgeline.layers.receipts.runs import Run, run_key
+from ridgeline.layers.receipts.runs import Run, RunLog, read_command, run_key
+from ridgeline.vaults.journal.pending import keep_pending
 from ridgeline.vaults.journal.store import Journal
 from ridgeline.vaults.state import state_home
 from support.cli import in_process, ridgeline
+from support.transcripts import visible_in
 from support.trees import repository
 
 VALUE = "x7Kq2mV9" + "Lp4Zr8Tw"
@@ -43,6 +45,15 @@ def test_what_was_stored_unredacted_is_redacted_when_read_and_still_counts(root)
     for command in ("handoff resume", "memory list", "memory export", "query deploy"):
         shown = in_process(*command.split(), cwd=root).stdout
         assert "REDACTED" in shown and VALUE not in shown
+
+
+def test_a_run_that_waits_unredacted_in_the_tree_still_counts(root):
+    in_process("run", "--", "false", cwd=root)
+    journal = Journal(state_home(), root)
+    run = journal.read(Run)[0].record.model_copy(update={"command": f"false --password {VALUE}"})
+    keep_pending(root, run, "ann", run_key(run.place, run.tree, run.command), journal.clock())
+    found = RunLog(visible_in(root), journal).latest(read_command(run.command))
+    assert found.command.startswith("false --password REDACTED")
 
 
 def test_a_handoff_that_was_stored_unredacted_is_redacted_in_every_part(root):
