@@ -23,15 +23,13 @@ from ...vaults.index.location import prepare_index
 from ...vaults.limits import MAX_HISTORY_COMMITS
 from ...vaults.roots import key_of
 from ...vaults.state import index_folder, load_model, save_model
-from ...vaults.tiers import Tier, note_tier
+from ...vaults.tiers import Tier
 from ..git.repositories import Repository, changed_files
 from ..indexing.visible_files import VisibleFiles
-from ..parsing.markup import read_front_matter
-from ..text.decoding import decode
 from .commits import is_partial_clone, log_of, project_paths, shallow_commits
 
-NOTE = re.compile(r"\.(?:md[xc]?|markdown|mdown|mkd|[qr]md|re?st|te?xt|adoc|asciidoc|org)$", re.IGNORECASE)
-"""The plain files whose past versions are read, since they may have given themselves a tier."""
+NOTE = re.compile(r"\.(?:md[xc]?|markdown|mdown|mkd|[qr]md|re?st|te?xt|adoc|asciidoc|org|ipynb|pdf)$", re.IGNORECASE)
+"""The files whose past versions are read, since they may have given themselves a tier."""
 _BRANCHES = "--ignore-missing", "HEAD", "--branches", "--remotes"
 _RAW_LOG = (
     *("--raw", "--no-abbrev", "--format=%H", "--no-relative", "--ignore-missing"),
@@ -81,9 +79,10 @@ class Moves:
     def __init__(self, visible: VisibleFiles, prefix: str, is_private: Callable[[str], bool], deadline: float) -> None:
         """Reads new commits until `deadline`. Copies are slow to find, so only those to private places are sought."""
         home, root, self._folder = visible.home, visible.root, visible.root / prefix
+        self._visible = visible
         self._git, self._lenient_git = Git(self._folder), Git(self._folder, or_nothing=True)
         self._in_project = project_paths(Repository(self._folder, prefix))
-        name = f"moves-v1-{key_of(self._folder)}.json"
+        name = f"moves-v2-{key_of(self._folder)}.json"
         self._found = (home and load_model(index_folder(home, root) / name, _Findings)) or _Findings()
         self.unsought = 0
         """How many commits added a private file whose origin there was no time to seek."""
@@ -151,7 +150,7 @@ class Moves:
         git = self._lenient_git if is_partial_clone(self._folder) else self._git
         blobs = git.blobs([blob for _, blob in gone_notes])
         for (path, _), data in zip(gone_notes, blobs, strict=False):
-            tier = note_tier(None, Tier.SEMI_PRIVATE, read_front_matter(decode(data or b"") or "").fields)
+            tier = self._visible.declared_tier(path, data or b"", None, Tier.SEMI_PRIVATE)
             if tier > found.last_tiers.get(path, Tier.SEMI_PRIVATE):
                 found.last_tiers[path] = tier
 

@@ -21,7 +21,7 @@ from ...vaults.settings import SETTINGS_NAME, folder_settings, load_settings
 from ...vaults.tiers import Tier, holds_secrets, is_shown
 from ..git.repositories import Repository
 from ..indexing.visible_files import VisibleFiles
-from ..parsing.languages import PACKED_ENDINGS, is_code_by_name
+from ..parsing.languages import is_code_by_name
 from ..perimeter.admission import Perimeter, tier_under
 from ..perimeter.admitted import Skipped
 from .commits import Commit
@@ -182,7 +182,7 @@ class CommitGate:
         A partial clone may lack both versions. The note then counts as private, unless it is still there to ask.
         """
         paths = filterfalse(holds_secrets, commit.paths + commit.unnamed)
-        notes = [path for path in paths if NOTE.search(path) or path.lower().endswith(PACKED_ENDINGS)]
+        notes = list(filter(NOTE.search, paths))
         names = [f"{commit.sha}{up}:./{path.removeprefix(commit.prefix)}" for path in notes for up in ("^", "")]
         versions: list[bytes | None] = [None] * len(names)
         with suppress(GitError):

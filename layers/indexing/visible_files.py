@@ -135,9 +135,10 @@ class VisibleFiles:
         if (indexed := self._indexed_tier(admitted, job.stamp)) is not None:
             return indexed
         try:
-            return self._declared_tier(Blob(admitted, read_admitted(self.root, admitted), job.default_tier))
+            data = read_admitted(self.root, admitted)
         except OSError:
             return Tier.DO_NOT_EXTRACT
+        return self.declared_tier(admitted.path, data, admitted.rule_tier, job.default_tier)
 
     def past_version(self, path: str, data: bytes) -> Blob:
         """Bytes that git has of a file, under today's rules for its path."""
@@ -147,8 +148,14 @@ class VisibleFiles:
     def past_tier(self, path: str, data: bytes) -> Tier:
         """The tier of such a version of a note."""
         blob = self.past_version(path, data)
-        indexed = self._indexed_tier(blob.admitted, blob.digest)
-        return self._declared_tier(blob) if indexed is None else indexed
+        if (indexed := self._indexed_tier(blob.admitted, blob.digest)) is not None:
+            return indexed
+        return self.declared_tier(path, data, blob.admitted.rule_tier, blob.default_tier)
+
+    def declared_tier(self, path: str, data: bytes, by_rule: Tier | None, default: Tier) -> Tier:
+        """The tier that a note's front matter gives it under a rule, or the strictest if that cannot be read."""
+        fields = self._front_matter(path.lower(), data)
+        return Tier.DO_NOT_EXTRACT if fields is None else note_tier(by_rule, default, fields)
 
     def names_private(self, text: str, folder: str = ".") -> bool:
         """Whether `text`, written in `folder`, names a private file or folder that exists."""
@@ -167,10 +174,6 @@ class VisibleFiles:
             with suppress(apsw.Error, *DAMAGE_ERRORS), closing(IndexReader(index_file(self.home, self.root))) as reader:
                 return _TIERS.get(reader.tier_of(admitted.path, version))
         return None
-
-    def _declared_tier(self, blob: Blob) -> Tier:
-        fields = self._front_matter(blob.admitted.path.lower(), blob.data)
-        return Tier.DO_NOT_EXTRACT if fields is None else note_tier(blob.admitted.rule_tier, blob.default_tier, fields)
 
     def _front_matter(self, path: str, data: bytes) -> dict[str, str] | None:
         """A note's fields. None if it may have a tier that cannot be read."""

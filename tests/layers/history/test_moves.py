@@ -8,6 +8,7 @@ import pytest
 
 from ridgeline.daemon.service import Service
 from ridgeline.layers.history import moves, privacy
+from support.pdfs import make_pdf
 from support.remembering import Checkout, files_with
 from support.trees import commit, git, write
 
@@ -139,6 +140,17 @@ def test_front_matter_in_any_format_hides_the_files_commits(app, name, as_file):
 @pytest.mark.parametrize(("name", "as_file"), [("pay.ipynb", notebook), ("pay.adoc", str)])
 def test_a_commit_of_a_private_note_of_any_format_stays_hidden_once_that_is_deleted(app, tier, name, as_file):
     sha = committed(app, "Agree on the severance", {name: as_file(f"---\ntier: {tier}\n---\nAnn leaves\n")})
+    (app.root / name).unlink()
+    committed(app)
+    assert not is_shown(app, sha)
+
+
+@pytest.mark.parametrize(
+    ("name", "as_file"), [("pay.md", str), ("pay.ipynb", notebook), ("pay.pdf", lambda text: make_pdf([text]))]
+)
+def test_a_commit_from_before_a_note_turned_private_stays_hidden_once_that_is_deleted(app, name, as_file):
+    sha = committed(app, "Agree on the severance", {name: as_file("Ann leaves\n")})
+    committed(app, files={name: as_file(PRIVATE_NOTE + "Ann leaves\n")})
     (app.root / name).unlink()
     committed(app)
     assert not is_shown(app, sha)
