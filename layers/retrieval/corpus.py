@@ -8,7 +8,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import compress
 
 import numpy as np
@@ -43,6 +43,7 @@ _FAMILIES = {
 }
 _MOST_DEAD = 3000
 _MOST_REMEMBERED = 20_000
+_RECENT_FILES = 200
 _PAGE_CACHE_KB = 8000
 """Room for the postings of common terms, which most questions share. One question can fill SQLite's default."""
 
@@ -122,10 +123,10 @@ class File:
         """The path as an import would name it: `a/b/__init__.py` and `a/b.py` are both `a`, `b`."""
         return list(map(sys.intern, _module_of(self.path)))
 
-    @cached_property
+    @property
     def symbols(self) -> list[str]:
         """The qualified symbol of each of its chunks."""
-        return self.stored.symbols.split("\n")
+        return _recent_symbols(self.stored.symbols)
 
     @cached_property
     def defines(self) -> dict[str, list[int]]:
@@ -139,7 +140,7 @@ class File:
 
     def forget_derived(self) -> None:
         """Frees what was worked out from the stored row."""
-        for name in ("symbols", "defines", "imports", "aliases", "_marked_names"):
+        for name in ("defines", "imports", "aliases", "_marked_names"):
             vars(self).pop(name, None)
 
     def callables(self, name: str) -> list[int]:
@@ -472,6 +473,12 @@ class Scope:
         files = self.files(corpus)
         shown = corpus.alive if self.dreams else corpus.is_ground
         return shown if (files == corpus.file_alive).all() else shown & files.take(corpus.file_of)
+
+
+@lru_cache(_RECENT_FILES)
+def _recent_symbols(stored: str) -> list[str]:
+    """Splitting is quick, and the symbols of every file that was ever ranked would outweigh the stored rows."""
+    return stored.split("\n")
 
 
 def _module_of(path: str) -> list[str]:
