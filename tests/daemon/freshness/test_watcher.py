@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -43,7 +44,14 @@ def indexed(service, root):
         return set(reader.known())
 
 
+def settled(root):
+    """A watcher does not trust the stamps of git's files until a clock tick has passed."""
+    time.sleep(2 * watcher._TICK_NS / 1e9)
+    return root
+
+
 def watch(service, root):
+    settled(root)
     for _ in range(2):  # the second sweep covers the moment before the watch began
         ask(service, "query", root, text="anything")
     return root
@@ -307,7 +315,7 @@ def test_random_changes_are_all_followed(resident, root):
 
 
 def test_a_watcher_is_trusted_only_after_a_whole_sweep_under_it(sweeps, resident, tmp_path):
-    root, waited = repository(tmp_path / "project", FILES), []
+    root, waited = settled(repository(tmp_path / "project", FILES)), []
     for change in ({}, {}, {}, {"lib/new.py": ""}, {}, {}):  # a new folder takes a new watcher
         sweeps.clear()
         ask(resident, "query", write(root, change), text="rotate_token")
