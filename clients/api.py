@@ -116,7 +116,8 @@ class Ridgeline:
 
     def status(self, *, skipped: bool = False) -> Status:
         """Says what is indexed, what was skipped and why, and whether each installed agent is connected."""
-        return self._ask(Status, "status", locals(), agents=installed_agents(self.root))
+        status = self._ask(Status, "status", locals(), agents=installed_agents(self.root))
+        return status.model_copy(update={"details": "skipped" if skipped else ""})
 
     def explain(self, path: str, *, vault: str | None = None) -> Explanation:
         """Says whether a path is in or out, and why."""

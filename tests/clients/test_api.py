@@ -68,3 +68,9 @@ def test_a_field_that_json_leaves_out_when_empty_has_a_default():
     fields = [(model.__name__, *item) for model in models for item in model.model_fields.items()]
     assert len(fields) > 100
     assert not [each[:2] for each in fields if each[2].is_required() and type(None) in get_args(each[2].annotation)]
+
+
+def test_the_text_of_status_names_skipped_files_when_asked_to(open_project):
+    project = open_project({"a.py": "x = 1\n", "logo.png": b"\x89PNG"})
+    assert "logo.png" in project.status(skipped=True).as_text()
+    assert "logo.png" not in project.status().as_text()
