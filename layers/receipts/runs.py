@@ -129,8 +129,9 @@ class RunLog:
         """
         journal, spelling = self._journal, command.spelling
         key = run_key(self._place, self.tree, spelling)
-        for run in reversed([pending.entry.record for pending in read_pending(journal.root, Run)]):
-            if run.tree and run_key(run.place, run.tree, run.command) == key:
+        for pending in reversed(read_pending(journal.root, Run)):
+            run = pending.entry.record
+            if run.tree and key in (pending.entry.key, run_key(run.place, run.tree, run.command)):
                 return run
         found = journal.read(Run, key=key, last=1)
         if not found and MARK in spelling:

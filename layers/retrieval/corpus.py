@@ -214,6 +214,7 @@ class Corpus:
         """Frees what questions have worked out about files. The graph follows, since the version changes."""
         for file in self.files:
             file.forget_derived()
+        _recent_symbols.cache_clear()
         self._definitions = {}
         self.version += 1
 
