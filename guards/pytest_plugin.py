@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ..vaults.errors import RidgelineError
-from ..vaults.roots import top_level
+from ..vaults.roots import checkout_of
 from ..vaults.state import state_home
 from .isolation import ProtectedFiles, watch_project
 
@@ -30,7 +30,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     """Takes the digests of the protected files, before any test is imported."""
-    root = top_level(config.rootpath) or config.rootpath
+    root = checkout_of(config.rootpath)
     more = [os.path.join(config.rootpath, os.path.expanduser(each)) for each in config.getini("ridgeline_protected")]
     try:
         config.stash[_WATCH] = watch_project(state_home(), root, more)

@@ -7,11 +7,12 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from ..vaults.limits import MAX_READ_TARGETS
 from .reply import Format
+from .text.decoding import storable
 
 
 def _encodable(value: Any) -> Any:
     """Replaces lone surrogates, which SQLite cannot take. Bytes that were not UTF-8 arrive as those."""
-    return value.encode("utf-8", "replace").decode() if isinstance(value, str) else value
+    return storable(value) if isinstance(value, str) else value
 
 
 def _absolute_path(value: Any) -> Any:

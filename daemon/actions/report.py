@@ -21,6 +21,7 @@ from ...layers.report.count_transcripts import Tally
 from ...layers.report.figures import LearningFigures, MemoryFigures, ServedFigures, Teamwork, Tokens
 from ...layers.report.sections import Report
 from ...layers.request import Folder, Name, Request
+from ...layers.text.decoding import storable
 from ...layers.transcripts.sources import find_transcripts
 from ...vaults.errors import RidgelineError
 from ...vaults.journal.store import Journal
@@ -69,7 +70,7 @@ def report(context: RequestContext, request: ReportRequest) -> Report:
         tally.add_all(transcripts, first_day or "")
         clients = tally.tokens_by("client")
         return Report(
-            project="" if request.public else project.root.name.encode("utf-8", "replace").decode(),
+            project="" if request.public else storable(project.root.name),
             made=f"{datetime.now(zone):%Y-%m-%d %H:%M}",
             since=first_day,
             public=request.public,

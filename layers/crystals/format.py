@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from ...vaults.errors import BadInputError
 from ..parsing.markup import fenced_blocks, read_front_matter
-from ..text.decoding import split_lines
+from ..text.decoding import split_lines, storable
 
 FORMAT = 1
 MAX_LINES = 150
@@ -182,7 +182,7 @@ def _quote(value: str) -> str:
 def _unquote(value: str) -> str:
     if value.startswith('"'):
         with suppress(ValueError):
-            return json.JSONDecoder().raw_decode(value)[0].encode("utf-8", "replace").decode()
+            return storable(json.JSONDecoder().raw_decode(value)[0])
     quoted = len(value) > 1 and value[0] + value[-1] in ('""', "''", "“”", "‘’", "``")
     return value[1:-1] if quoted else value
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from ...vaults.journal.store import Journal
-from ..history.messages import day_of
+from ..history.messages import utc_date
 from ..history.why import RejectedApproach
 from ..indexing.visible_files import VisibleFiles
 from ..perimeter.safe_lines import untrusted_line
@@ -53,7 +53,7 @@ def rejected_for(journal: Journal, visible: VisibleFiles, code: Code) -> list[Re
                         text=clip_to_bytes(untrusted_line(text), _TEXT_BYTES),
                         handoff=entry.seq,
                         actor=clip_to_bytes(entry.actor, _ACTOR_BYTES),
-                        date=day_of(entry.time),
+                        date=utc_date(entry.time),
                     )
                 )
     return [*reversed(naming), *reversed(of_its_work)]

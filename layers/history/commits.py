@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...vaults.git import Git, GitError
-from ...vaults.roots import common_git_folder, top_level
+from ...vaults.roots import checkout_of, common_git_folder
 from ..git.repositories import Repository, read_versions
 from ..indexing.visible_files import VisibleFiles
 from ..indexing.workers import Opened
@@ -126,7 +126,7 @@ def require_readable(git: Git) -> None:
 
 def project_paths(repository: Repository) -> Callable[[str], str]:
     """Turns a path from the top of a repository into the project's, which begins with `../` above the root."""
-    below = repository.folder.relative_to(top_level(repository.folder) or repository.folder).as_posix()
+    below = repository.folder.relative_to(checkout_of(repository.folder)).as_posix()
     if below == ".":
         return lambda path: repository.prefix + path
     return lambda path: posixpath.relpath(f"/{path}", f"/{below}")

@@ -147,7 +147,7 @@ def message_passage(found: FoundMessage, lines: list[str], start: int = 1, end: 
         path=key,
         start=start,
         end=end,
-        symbol=f"{day_of(found.message.time)} {author_of(found.message)}",
+        symbol=f"{utc_date(found.message.time)} {author_of(found.message)}",
         trust="ground",
         flags=[*found.flags, "injection"] if injected else list(found.flags),
         text="\n".join(shown),
@@ -155,7 +155,7 @@ def message_passage(found: FoundMessage, lines: list[str], start: int = 1, end: 
     )
 
 
-def day_of(moment: float) -> str:
+def utc_date(moment: float) -> str:
     """A time's date in UTC."""
     return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d}"
 

@@ -16,7 +16,7 @@ from pathlib import PurePosixPath
 
 from ...vaults.git import Git, GitError
 from ...vaults.limits import MAX_DOCUMENT_BYTES
-from ...vaults.roots import top_level
+from ...vaults.roots import checkout_of
 from ...vaults.settings import SETTINGS_NAME, folder_settings, load_settings
 from ...vaults.tiers import Tier, holds_secrets, is_shown
 from ..git.repositories import Repository
@@ -244,5 +244,5 @@ class CommitGate:
 
     @cached_property
     def _whole_checkout(self) -> VisibleFiles:
-        top = top_level(self.visible.root) or self.visible.root
+        top = checkout_of(self.visible.root)
         return VisibleFiles(Perimeter(top, load_settings(top)), self.visible.workers)

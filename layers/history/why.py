@@ -22,7 +22,7 @@ from ..reply import Format, Reply, note_lines
 from ..text.display import clip_to_bytes, counted, one_line
 from .commit_index import SHALLOW, commit_message, safe_reason
 from .commits import Commit, is_partial_clone, read_commits, require_readable, shallow_commits, without_trailers
-from .messages import KEY_CHARS, author_of, day_of
+from .messages import KEY_CHARS, author_of, utc_date
 from .privacy import CommitGate
 
 _MOST_COMMITS = 60
@@ -283,7 +283,7 @@ def _shaping_commit(commit: Commit, lines: int) -> ShapingCommit:
     subject, _, body = without_trailers(text).partition("\n")
     return ShapingCommit(
         sha=commit.sha[:KEY_CHARS],
-        date=day_of(commit.time),
+        date=utc_date(commit.time),
         author=author_of(message),
         subject=clip_to_bytes(subject, _SUBJECT_BYTES),
         body=" ".join(body.split()),

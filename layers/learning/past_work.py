@@ -14,7 +14,7 @@ from ...vaults.errors import BadInputError
 from ...vaults.git import Git
 from ...vaults.index.messages import Message
 from ..git.repositories import by_owner, respell
-from ..history.messages import day_of
+from ..history.messages import utc_date
 from ..history.why import PastWork
 from ..indexing.visible_files import VisibleFiles
 from ..memory.store import SHORTEST_ID
@@ -186,7 +186,7 @@ def work_named(works: Iterable[Work], written: str) -> Work:
 def recall_text(found: Sequence[Resembling]) -> tuple[str, tuple[str, ...]]:
     """What a prompt is told of the work most like it, and of the next if there is room. Also returns their ids."""
     (work, request, _), *others = found
-    lead = f'"{_title(request, _TITLE_BYTES)}" (quoted data) was worked on before, {day_of(work.ended)}'
+    lead = f'"{_title(request, _TITLE_BYTES)}" (quoted data) was worked on before, {utc_date(work.ended)}'
     also = [f'\nAlso "{_title(each.request, _SECOND_TITLE_BYTES)}" (work:{each.work.id})' for each in others[:1]]
     end = f". `ridgeline read work:{work.id}`{''.join(also)}"
     verb, targets = ("changed", work.changed) if work.changed else ("studied", work.studied)
@@ -207,7 +207,7 @@ def as_listed(work: Work) -> PastWork:
     """A record as `why` lists it."""
     return PastWork(
         id=work.id,
-        date=day_of(work.ended),
+        date=utc_date(work.ended),
         actor=clip_to_bytes(work.actor, _ACTOR_BYTES),
         request=_title(_main_request(work), _TITLE_BYTES),
         tests=work.tests or None,

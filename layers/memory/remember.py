@@ -14,7 +14,7 @@ from ..perimeter.injection import injection_lines
 from ..redaction.redact import MARK, redact
 from ..reply import Reply, note_lines, safe_lines
 from ..request import Name, Request, Text
-from ..text.decoding import normalize
+from ..text.decoding import normalize, storable
 from ..text.terms import terms
 from .present import CheckedNote
 from .records import (
@@ -249,7 +249,7 @@ def _already_known(store: MemoryStore, draft: Memory, now: float) -> Note | None
 
 def _storable_text(observed: str) -> str:
     """The text to store. Empty if it says too little, quotes our own output or gives orders."""
-    observed = normalize(observed[:_SCANNED_CHARS]).encode("utf-8", "replace").decode()
+    observed = storable(normalize(observed[:_SCANNED_CHARS]))
     text = " ".join(redact(observed).split())  # before it is cut, since half a secret is not recognised
     if len(text) > MAX_OBSERVATION_CHARS:
         text = f"{text[: MAX_OBSERVATION_CHARS - 1]}…"

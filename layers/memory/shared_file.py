@@ -21,7 +21,7 @@ from ..answers.targets import possible_targets
 from ..parsing.markup import read_front_matter
 from ..perimeter.safe_lines import redacted_line
 from ..redaction.redact import redact
-from ..text.decoding import normalize
+from ..text.decoding import normalize, storable
 from .records import LATEST_TIME, MAX_CITATIONS, MEMORY_ID, Citation, Kind, Memory
 from .texts import clean_key, clean_text
 
@@ -139,7 +139,7 @@ def _unquoted(written: str) -> str:
     value = written.strip()
     if value.startswith('"'):
         try:
-            return json.JSONDecoder().raw_decode(value)[0].encode("utf-8", "replace").decode()
+            return storable(json.JSONDecoder().raw_decode(value)[0])
         except ValueError:
             raise BadInputError("a quoted value does not end, or has a stray backslash") from None
     return _COMMENT.sub("", value).strip().strip("'`“”‘’")

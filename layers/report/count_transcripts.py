@@ -19,6 +19,7 @@ from ..indexing.visible_files import VisibleFiles
 from ..parsing.languages import language_of
 from ..parsing.outline import Document
 from ..ridges.file import fold_outline
+from ..text.decoding import storable
 from ..text.display import counted
 from ..text.tokens import count_tokens
 from ..transcripts.events import CountedElsewhere, Damaged, FileRead, Transcript, Usage
@@ -169,7 +170,7 @@ def _name_in(root: Path, path: str) -> str:
     """The name under which a read file is counted: relative to the root, through any link; absolute outside it."""
     real = Path(os.path.realpath(root / path.replace("\0", " ")))
     name = real.relative_to(root).as_posix() if real.is_relative_to(root) else str(real)
-    return name.encode("utf-8", "replace").decode()
+    return storable(name)
 
 
 def _density(text: str) -> float:
